@@ -1,0 +1,25 @@
+// What each fork server loads beforehand. Nothing here may draw random bytes or use libuv's
+// threads: every sandbox would inherit the cached bytes, and none the threads.
+"use strict";
+
+const { Console } = require("node:console");
+const { Writable } = require("node:stream");
+const { userRequire } = require("./modules.js");
+
+const COMMON = ["crypto", "querystring", "timers/promises", "url", "util"];
+
+/** @type {Record<string, string[]>} */
+const PACKAGES = {
+  node: [],
+  "node-libs": ["axios", "crypto-js", "dayjs", "lodash", "moment", "qs", "uuid"],
+};
+
+/** @param {string} runtime */
+function preload(runtime) {
+  for (const name of [...COMMON, ...PACKAGES[runtime]]) userRequire(name);
+  // Formatting is compiled, and ICU's tables are opened, on first use.
+  const discard = new Writable({ write: (_bytes, _encoding, done) => done() });
+  new Console(discard).log("%s", new Date().toLocaleString(), { list: [1.5, "text"] });
+}
+
+module.exports = { preload };

@@ -1,0 +1,99 @@
+// start.js RUNTIME: the Node fork server or, for a cold runtime, one run.
+"use strict";
+
+const fs = require("node:fs");
+const v8 = require("node:v8");
+const { useBlockingConsole, writeAll } = require("./console.js");
+const { UsageError, errorResult } = require("./failures.js");
+const { perform } = require("./job.js");
+const { preload } = require("./preload.js");
+const { reseed, replaceMathRandom } = require("./random.js");
+const shim = require("./shim.js");
+
+const JOB_FD = 3;
+const RESULT_FD = 4;
+
+const REHEARSAL = JSON.stringify({
+  convention: "named_main",
+  code: `import { sep } from "node:path";
+    async function main(rows, unit) {
+      const total = rows.reduce((sum, row) => sum + row.price * 2, 0);
+      return { total, names: rows.map((row) => row.name + sep + unit) };
+    }`,
+  max_depth: 8,
+  input_types: { rows: "array" },
+  output_types: { total: "number" },
+  inputs: { rows: [{ price: 1.5, name: "a" }], unit: "b" },
+});
+
+/**
+ * Returns in each new sandbox.
+ * @param {string} runtime
+ */
+async function becomeForkServer(runtime) {
+  preload(runtime);
+  for (let i = 0; i < 50; i++) await perform(REHEARSAL);
+  // Outside the loop's poll phase, whose descriptors are about to be replaced.
+  await new Promise(setImmediate);
+
+  const hasTime = shim.forkSandboxes();
+  Object.defineProperty(process, "pid", { value: Number(fs.readlinkSync("/proc/self")) });
+  reseed();
+  if (hasTime) await perform(REHEARSAL);
+  shim.announceReady();
+}
+
+/** @param {number} size */
+function readExactly(size) {
+  const bytes = Buffer.allocUnsafe(size);
+  for (let filled = 0; filled < size; ) {
+    const count = fs.readSync(JOB_FD, bytes, filled, size - filled, null);
+    if (count === 0) shim.exit();
+    filled += count;
+  }
+  return bytes;
+}
+
+/** @param {string} result */
+function finish(result) {
+  writeAll(RESULT_FD, Buffer.from(result));
+  shim.exit();
+}
+
+/** @param {unknown} error */
+function fail(error) {
+  finish(errorResult(error));
+}
+
+/** The ways in which Node ends a program while `main` is still pending. */
+function catchEarlyEnds() {
+  process.on("uncaughtException", (error) => {
+    if (process.listenerCount("uncaughtException") === 1) fail(error);
+  });
+  process.on("beforeExit", () => {
+    fail(new UsageError("main never finished: it awaits a promise that nothing will settle"));
+  });
+  process.exit = /** @type {typeof process.exit} */ (
+    (code) => fail(new Error(`the code called process.exit(${code ?? ""}) before main returned`))
+  );
+}
+
+/** @param {string} runtime */
+async function main(runtime) {
+  // Node 20 gives a reviver the digits of a number only on request.
+  if (!("rawJSON" in JSON)) v8.setFlagsFromString("--harmony-json-parse-with-source");
+  Error.stackTraceLimit = 50;
+  process.argv.length = 1;
+  delete process.env.GLIBC_TUNABLES;
+  useBlockingConsole();
+  if (!runtime.endsWith("-cold")) {
+    replaceMathRandom();
+    await becomeForkServer(runtime);
+  }
+  const payload = readExactly(readExactly(4).readUInt32LE()).toString();
+  fs.closeSync(JOB_FD);
+  catchEarlyEnds();
+  finish(await perform(payload));
+}
+
+main(process.argv[2]);

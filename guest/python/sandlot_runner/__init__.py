@@ -1,0 +1,1 @@
+"""Runs one Python job inside a sandbox. None of this is a security boundary."""

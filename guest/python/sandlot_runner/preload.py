@@ -1,0 +1,66 @@
+"""What each fork server loads beforehand, and what must then be renewed in each sandbox."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Callable
+
+# Every sandbox pays for the server's size, and for `threading`, which has work to do after a fork.
+COMMON = """base64 collections copy csv dataclasses datetime decimal functools hashlib hmac
+itertools linecache math random re statistics string textwrap time traceback typing urllib.parse
+uuid __future__ _strptime"""
+LIBRARIES = """asyncio concurrent.futures.thread httpx jinja2 logging multiprocessing.pool pathlib
+PIL.Image requests subprocess tempfile yaml zoneinfo"""
+DATA = "numpy numpy.random pandas openpyxl"
+
+
+def load(runtime: str) -> Callable[[], None]:
+    """Returns a function that exercises the libraries, to bring their pages in."""
+    modules, rehearse = {
+        "python": ("", lambda: None),
+        "python-libs": (LIBRARIES, lambda: None),
+        "python-data": (DATA, _group_rows),
+        "python-plot": (DATA + " matplotlib.pyplot", _group_rows),
+    }[runtime]
+    for name in f"{COMMON} {modules}".split():
+        importlib.import_module(name)
+    if runtime == "python-plot":
+        _draw_chart()
+    for _ in range(10):
+        rehearse()
+    return rehearse
+
+
+def reseed() -> None:
+    """`random` and `tempfile` look after themselves; numpy's global generator does not."""
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed(memoryview(os.urandom(32)).cast("I").tolist())
+
+
+def _group_rows() -> None:
+    frame = sys.modules["pandas"].DataFrame([{"key": "a", "value": 1}, {"key": "b", "value": 2}])
+    frame.groupby("key")["value"].sum().to_dict()
+
+
+def _draw_chart() -> None:
+    """The first chart imports the drawing back end."""
+    pyplot = sys.modules["matplotlib.pyplot"]
+    pyplot.bar(["a", "b"], [1, 2])
+    pyplot.savefig(io.BytesIO())
+    pyplot.close()
+
+
+class _FontListFinder:
+    """matplotlib insists on a cache that it can write to, and takes seconds to fill an empty one."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "matplotlib.font_manager":
+            shutil = importlib.import_module("shutil")
+            cache = sys.modules["matplotlib"].get_cachedir()
+            shutil.copytree("/var/cache/matplotlib", cache, dirs_exist_ok=True)
+
+
+def watch_for_matplotlib() -> None:
+    sys.meta_path.insert(0, _FontListFinder)  # type: ignore[arg-type]

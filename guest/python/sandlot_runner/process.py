@@ -1,0 +1,81 @@
+"""The life of the process: preload, fork, read a job, write its result, leave."""
+
+import gc
+import json
+import os
+import sys
+
+from . import job, preload, shim
+
+JOB_FD = 3
+RESULT_FD = 4
+
+REHEARSAL = json.dumps({
+    "convention": "typed_run",
+    "code": """
+def run(inputs: Inputs) -> Outputs:
+    return {"total": sum(row["price"] * 2 for row in inputs.rows), "count": len(inputs.rows)}
+""",
+    "max_depth": 8,
+    "input_types": {"rows": "array"},
+    "output_types": {"total": "number", "count": "integer"},
+    "inputs": {"rows": [{"price": 1.5, "name": "a"}]},
+}).encode()
+
+
+def main(runtime: str) -> None:
+    sys.argv = [job.SOURCE_PATH]
+    sys.path[0] = "/sandbox/work"
+    sys.path.append(os.path.dirname(job.SOURCE_PATH))
+    sys.dont_write_bytecode = True
+    sys.set_int_max_str_digits(0)
+    del os.environ["GLIBC_TUNABLES"]
+    preload.watch_for_matplotlib()
+    if not runtime.endswith("-cold"):
+        _become_fork_server(runtime)
+
+    worker = os.getpid()
+    os.set_inheritable(RESULT_FD, False)
+    result = job.perform(_read_job())
+    # Code that forks and lets the child return must not yield two results.
+    if os.getpid() == worker:
+        _flush_console()
+        _write_all(RESULT_FD, result)
+    os._exit(0)
+
+
+def _become_fork_server(runtime: str) -> None:
+    """Returns in each new sandbox."""
+    rehearse_libraries = preload.load(runtime)
+    for _ in range(10):  # Until the interpreter has specialised our bytecode.
+        job.perform(REHEARSAL)
+    # A collection would otherwise write to, and so copy, every page of the server's objects.
+    gc.collect()
+    gc.freeze()
+
+    has_time = shim.fork_sandboxes()
+    preload.reseed()
+    if has_time:
+        job.perform(REHEARSAL)
+        rehearse_libraries()
+    shim.announce_ready()
+
+
+def _read_job() -> bytes:
+    with open(JOB_FD, "rb") as pipe:
+        return pipe.read(int.from_bytes(pipe.read(4), "little"))
+
+
+def _write_all(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest):]
+
+
+def _flush_console() -> None:
+    """Ours are unbuffered, but code often wraps them to set an encoding."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (AttributeError, OSError, ValueError):
+            pass

@@ -1,0 +1,120 @@
+#include "shim/confine.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/fsuid.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <tuple>
+
+#include "shim/fork_server.h"
+
+namespace sandlot::shim {
+namespace {
+
+constexpr std::uint64_t kDiskBytesPerInode = 4096;
+
+void JoinCgroups(std::span<const UniqueFd> cgroups, bool v1) {
+  for (const UniqueFd& cgroup : cgroups) {
+    // Moving one thread spares v1 a host-wide lock, and we have only one.
+    const UniqueFd file(::openat(cgroup.get(), v1 ? "tasks" : "cgroup.procs", O_WRONLY | O_CLOEXEC));
+    Require(file && ::write(file.get(), "0", 1) == 1, "join the run's cgroup");
+  }
+}
+
+void MountPrivateFiles(const SpawnRequest& request) {
+  Require(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) == 0,
+          "mount /proc");
+  std::array<char, 96> options{};
+  std::ignore = std::snprintf(options.data(), options.size(),
+                              "mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64, request.disk_bytes,
+                              request.disk_bytes / kDiskBytesPerInode);
+  ::setfsuid(request.uid);  // What is made below belongs to the run.
+  Require(::mount("tmpfs", "/sandbox", "tmpfs", MS_NOSUID | MS_NODEV, options.data()) == 0,
+          "mount /sandbox");
+  for (const char* path :
+       {"/sandbox/work", "/sandbox/home", "/sandbox/tmp", "/sandbox/shm", "/sandbox/code"}) {
+    Require(::mkdir(path, 0755) == 0, "make a directory in /sandbox");
+  }
+  Require(::mount("/sandbox/tmp", "/tmp", nullptr, MS_BIND, nullptr) == 0, "mount /tmp");
+  Require(::chdir("/sandbox/work") == 0, "enter the working directory");
+}
+
+bool LoopbackIsUnused() {
+  std::array<char, 4096> table;
+  const UniqueFd file(::open("/proc/self/net/dev", O_RDONLY | O_CLOEXEC));
+  const ssize_t size = ::read(file.get(), table.data(), table.size() - 1);
+  Require(size > 0, "read the loopback's counters");
+  table[size] = '\0';
+  const char* row = std::strstr(table.data(), " lo:");
+  return row != nullptr && std::strtoull(row + std::strlen(" lo:"), nullptr, 10) == 0;
+}
+
+// A new namespace costs as much as all the rest, but one that has carried traffic remembers it.
+UniqueFd EnterNetwork(int old_network) {
+  if (old_network >= 0) {
+    Require(::setns(old_network, CLONE_NEWNET) == 0, "enter the network namespace");
+    if (LoopbackIsUnused()) return {};
+  }
+  Require(::unshare(CLONE_NEWNET) == 0, "make a network namespace");
+  ifreq loopback{};
+  std::ranges::copy("lo", static_cast<char*>(loopback.ifr_name));
+  loopback.ifr_flags = IFF_UP;
+  const UniqueFd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  Require(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) == 0, "raise the loopback interface");
+  UniqueFd network(::open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
+  Require(static_cast<bool>(network), "open the network namespace");
+  return network;
+}
+
+void DropPrivileges(uid_t uid) {
+  Require(::setresuid(uid, uid, uid) == 0, "change user");
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  std::array<__user_cap_data_struct, 2> none{};
+  Require(::syscall(SYS_capset, &header, none.data()) == 0, "drop capabilities");
+  // Changing user hid /proc/self from its own process.
+  Require(::prctl(PR_SET_DUMPABLE, 1) == 0, "take ownership of /proc/self");
+}
+
+}  // namespace
+
+RunFilter::RunFilter() {
+  const UniqueFd directory(::open(kGuestFilesDirectory, O_PATH | O_CLOEXEC));
+  const UniqueFd file(::openat(directory.get(), kRunFilterName, O_RDONLY | O_CLOEXEC));
+  const ssize_t size = ::read(file.get(), instructions_.data(), sizeof instructions_);
+  Require(size > 0 && std::cmp_less(size, sizeof instructions_), "read the seccomp filter");
+  count_ = size / sizeof(sock_filter);
+}
+
+void RunFilter::Apply() const {
+  const sock_fprog program{.len = count_, .filter = const_cast<sock_filter*>(instructions_.data())};
+  Require(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0, "apply the seccomp filter");
+}
+
+UniqueFd Confine(const SpawnRequest& request, std::span<const UniqueFd> cgroups, int old_network,
+                 const RunFilter& filter) {
+  // First, so that the kernel's memory for all that follows is charged to the run.
+  JoinCgroups(cgroups, request.cgroup_v1);
+  // A process group reaches across pid namespaces.
+  Require(::setpgid(0, 0) == 0, "start a process group");
+  Require(::unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWCGROUP) == 0, "make namespaces");
+  UniqueFd new_network = EnterNetwork(old_network);
+  Require(::setresgid(kFirstGuestId, kFirstGuestId, kFirstGuestId) == 0, "change group");
+  MountPrivateFiles(request);
+  DropPrivileges(request.uid);
+  filter.Apply();
+  return new_network;
+}
+
+}  // namespace sandlot::shim

@@ -1,0 +1,16 @@
+// Turns the calling process, an interpreter that has loaded its libraries, into a fork server.
+#pragma once
+
+namespace sandlot::shim {
+
+// Serves the daemon's requests and exits when the daemon hangs up. It returns only in a new
+// sandbox, once for each, fully confined. The result says whether there is time to rehearse.
+bool ForkSandboxes();
+
+// Hands this sandbox's pipes to the daemon, which may send a job from then on.
+void AnnounceReady();
+
+// Unless `succeeded`, tells the daemon that `step` failed, with errno, and ends the sandbox.
+void Require(bool succeeded, const char* step);
+
+}  // namespace sandlot::shim

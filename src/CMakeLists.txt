@@ -1,0 +1,36 @@
+# sandlot_library(FOLDER DEPENDENCY...): every source in FOLDER. A folder may depend only on
+# those listed before it.
+function(sandlot_library folder)
+  string(REPLACE "/" "_" name "sandlot_${folder}")
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC .)
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+sandlot_library(base fmt::fmt)
+target_link_libraries(sandlot_base PRIVATE Boost::headers PkgConfig::Crypto spdlog::spdlog)
+target_compile_definitions(sandlot_base PUBLIC _GLIBCXX_ASSERTIONS)
+sandlot_library(http sandlot_base)
+sandlot_library(jail sandlot_base PkgConfig::Seccomp)
+sandlot_library(image sandlot_base)
+sandlot_library(backend sandlot_base)
+sandlot_library(backend/native sandlot_backend sandlot_jail)
+sandlot_library(run sandlot_backend)
+sandlot_library(api/native sandlot_http sandlot_run)
+sandlot_library(cli sandlot_api_native sandlot_backend_native sandlot_image PkgConfig::Toml)
+
+sandlot_list_files(recipe "${PROJECT_SOURCE_DIR}/image" *)
+sandlot_embed(sandlot_image RecipeFiles ${recipe})
+
+sandlot_list_files(guest "${PROJECT_SOURCE_DIR}/guest" *.py *.js)
+sandlot_embed(sandlot_backend_native GuestFiles ${guest}
+  cold-server "${PROJECT_BINARY_DIR}/guest/cold-server"
+  python/sandlot_runner/shim.abi3.so "${PROJECT_BINARY_DIR}/guest/shim.abi3.so"
+  node/shim.node "${PROJECT_BINARY_DIR}/guest/shim.node")
+add_dependencies(sandlot_backend_native cold-server python_shim node_shim)
+
+add_executable(sandlot cli/main.cc)
+target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)
+target_compile_definitions(sandlot PRIVATE SANDLOT_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,120 @@
+#include "backend/native/native_backend.h"
+
+#include "backend/native/runtimes.h"
+#include "backend/native/sandbox_run.h"
+
+namespace sandlot {
+
+std::vector<EmbeddedFile> GuestFiles();  // Made by the build.
+
+void DescribeNativeBackend(const RunLimits& limits, const NativeOptions& options,
+                           std::uint64_t concurrency, JailSpec& spec) {
+  spec.guest_files = GuestFiles();
+  for (const Runtime& runtime : Runtimes()) spec.programs.push_back(ProgramFor(runtime, limits));
+  spec.slot_limits = {
+      .memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes};
+  // Sandboxes also hold a slot while they are made and while they die.
+  constexpr std::uint64_t kMargin = 256;
+  spec.max_slots = (2 * concurrency) + (options.spares * Runtimes().size()) + kMargin;
+}
+
+class NativeBackend::Run final : public Operation {
+ public:
+  Run(NativeBackend& backend, Job job, Done done)
+      : backend_(backend),
+        job_(std::move(job)),
+        pool_(backend.PoolFor(job_)),
+        done_(std::move(done)) {
+    Attempt();
+  }
+  ~Run() override { pool_.RefillNow(); }
+
+ private:
+  void Attempt() {
+    if (std::optional<Sandbox> spare = pool_.TakeSpare()) {
+      Begin(*std::move(spare));
+      return;
+    }
+    step_ = pool_.Await([this](Result<Sandbox> sandbox) {
+      if (sandbox) {
+        Begin(*std::move(sandbox));
+      } else {
+        Finish(std::unexpected(sandbox.error()));
+      }
+    });
+  }
+
+  void Begin(Sandbox sandbox) {
+    const auto on_end = [this](std::optional<Execution> execution) {
+      // Every spare may have died together with its jail.
+      if (execution) {
+        Finish(*std::move(execution));
+      } else if (++dead_sandboxes_ <= backend_.options_.spares + 2) {
+        step_.reset();
+        Attempt();
+      } else {
+        Finish(Fail("sandboxes keep dying before they start", ErrorKind::kUnavailable));
+      }
+    };
+    step_ = std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_, backend_.limits_,
+                                         on_end);
+  }
+
+  // The sandbox is torn down after the answer has been given.
+  void Finish(Result<Execution> execution) {
+    const std::unique_ptr<Operation> step = std::move(step_);
+    std::exchange(done_, nullptr)(std::move(execution));
+  }
+
+  NativeBackend& backend_;
+  Job job_;
+  SandboxPool& pool_;
+  Done done_;
+  std::uint64_t dead_sandboxes_ = 0;
+  std::unique_ptr<Operation> step_;
+};
+
+NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimits& limits,
+                             const NativeOptions& options)
+    : loop_(loop), launcher_(launcher), limits_(limits), options_(options), slots_(loop, launcher) {
+  for (std::size_t i = 0; i < Runtimes().size(); ++i) {
+    pools_.push_back(MakePool(i));
+    if (!options.fork) cold_languages_.insert(Runtimes()[i].language);
+  }
+}
+
+std::unique_ptr<SandboxPool> NativeBackend::MakePool(std::size_t runtime) {
+  return std::make_unique<SandboxPool>(
+      loop_, launcher_, slots_,
+      SandboxPool::Options{.name = std::string(Runtimes()[runtime].name),
+                           .program = static_cast<std::uint32_t>(runtime),
+                           .spares = options_.spares,
+                           .recycle_after = options_.recycle_after,
+                           .disk = limits_.disk});
+}
+
+void NativeBackend::Warm() {
+  for (std::size_t i = 0; i < pools_.size(); ++i) {
+    const Runtime& runtime = Runtimes()[i];
+    if (runtime.role == Runtime::Role::kEager && forks(runtime.language)) pools_[i]->Warm();
+  }
+}
+
+void NativeBackend::StopForking(Language language) {
+  cold_languages_.insert(language);
+  const std::size_t plain = FindRuntime(language, Runtime::Role::kPlain);
+  pools_[plain] = MakePool(plain);
+}
+
+SandboxPool& NativeBackend::PoolFor(const Job& job) {
+  if (!forks(job.language)) return *pools_[FindRuntime(job.language, Runtime::Role::kCold)];
+  SandboxPool& best = *pools_[GuessRuntime(job.language, job.code)];
+  best.Warm();
+  return best.warm() ? best : *pools_[FindRuntime(job.language, Runtime::Role::kPlain)];
+}
+
+std::unique_ptr<Operation> NativeBackend::Start(Job job, Done done) {
+  return std::make_unique<Run>(*this, std::move(job), std::move(done));
+}
+
+}  // namespace sandlot

@@ -1,0 +1,66 @@
+// Keeps a few sandboxes of one runtime ready ahead of demand, and a fork server alive to make
+// them: started on first use, replaced when it dies or has made enough.
+#pragma once
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <string>
+
+#include "backend/native/fork_server.h"
+
+namespace sandlot {
+
+class SandboxPool {
+ public:
+  struct Options {
+    std::string name;
+    std::uint32_t program = 0;
+    std::uint64_t spares = 0;
+    std::uint64_t recycle_after = 0;
+    MiB disk;
+  };
+  using Taken = std::move_only_function<void(Result<Sandbox>)>;
+
+  SandboxPool(EventLoop& loop, Launcher& launcher, Slots& slots, Options options);
+
+  // Starts the server, unless it is running or has just kept failing.
+  void Warm();
+  bool warm() const { return serving_ != nullptr || !spares_.empty(); }
+
+  std::optional<Sandbox> TakeSpare();
+
+  // For when there is no spare. `taken` is never called before this returns.
+  std::unique_ptr<Operation> Await(Taken taken);
+
+  // Making a sandbox competes with the run that took the last, so it is best left until that run
+  // has been answered. This says that one has.
+  void RefillNow();
+
+ private:
+  class Waiter;
+
+  void Refill();
+  Result<> StartServer();
+  Result<> Spawn();
+  void OnServerReady();
+  void OnSpawned(std::uint64_t generation, Result<Sandbox> sandbox);
+  void OnFailure(const Error& error);
+  void Deliver(Result<Sandbox> sandbox);
+
+  EventLoop& loop_;
+  Launcher& launcher_;
+  Slots& slots_;
+  Options options_;
+  std::unique_ptr<ForkServer> serving_;
+  std::unique_ptr<ForkServer> starting_;
+  std::uint64_t generation_ = 0;  // Counts the servers that became ready.
+  int failures_in_a_row_ = 0;
+  Clock::time_point rest_until_;
+  std::list<std::unique_ptr<Operation>> spawning_;
+  std::deque<Sandbox> spares_;
+  std::list<Waiter*> waiters_;
+  Timer refill_;
+};
+
+}  // namespace sandlot

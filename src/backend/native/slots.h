@@ -1,0 +1,69 @@
+// A slot is the part of a sandbox that is too slow to make for every run: a uid, cgroups and a
+// network namespace. It serves one sandbox at a time, and the next only when that one is gone.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "base/event_loop.h"
+#include "jail/cgroup_meter.h"
+#include "jail/launcher.h"
+
+namespace sandlot {
+
+struct Slot {
+  std::uint32_t number = 0;
+  Descriptors cgroups;
+  CgroupMeter meter;
+  UniqueFd network;  // Empty until its first sandbox has made one.
+};
+
+class Slots {
+ public:
+  // A slot on loan. Destroying it kills the sandbox in it.
+  class Lease {
+   public:
+    Lease(Slots& slots, std::unique_ptr<Slot> slot) : slots_(&slots), slot_(std::move(slot)) {}
+    Lease(Lease&&) = default;
+    ~Lease();
+
+    Slot* operator->() const { return slot_.get(); }
+
+    // Takes a pidfd of the sandbox's PID 1.
+    void Occupy(UniqueFd init) { init_ = std::move(init); }
+
+    // For a slot that may hold a process which we cannot reach.
+    void NeverReuse() { slot_.reset(); }
+
+   private:
+    Slots* slots_;
+    std::unique_ptr<Slot> slot_;
+    UniqueFd init_;
+  };
+
+  Slots(EventLoop& loop, Launcher& launcher) : loop_(loop), launcher_(launcher) {}
+
+  Result<Lease> Acquire();
+
+ private:
+  struct Emptying {
+    Emptying(EventLoop& loop, UniqueFd init, std::unique_ptr<Slot> slot)
+        : init(loop, std::move(init)), slot(std::move(slot)) {}
+
+    Watch init;
+    std::unique_ptr<Slot> slot;
+  };
+
+  void Release(std::unique_ptr<Slot> slot, UniqueFd init);
+
+  EventLoop& loop_;
+  Launcher& launcher_;
+  std::uint32_t made_ = 0;
+  std::vector<std::unique_ptr<Slot>> free_;
+  std::list<Emptying> emptying_;
+};
+
+void Kill(const UniqueFd& pidfd);
+
+}  // namespace sandlot

@@ -1,0 +1,7 @@
+#include "backend/run_backend.h"
+
+namespace sandlot {
+
+RunBackend::~RunBackend() = default;
+
+}  // namespace sandlot

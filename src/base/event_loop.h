@@ -1,0 +1,82 @@
+// The daemon's one thread of work, and the things that it waits for. Every wait belongs to an
+// object; once that object is destroyed its callback never runs. This header keeps Asio out of
+// the files that use it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/unique_fd.h"
+#include "base/units.h"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace sandlot {
+
+using Callback = std::move_only_function<void()>;
+
+// Work in progress. Destroying it stops the work, and its callback is not called. The callback
+// itself may destroy it.
+class Operation {
+ public:
+  Operation() = default;
+  Operation(const Operation&) = delete;
+  Operation& operator=(const Operation&) = delete;
+  virtual ~Operation() = default;
+};
+
+class EventLoop {
+ public:
+  EventLoop();
+  ~EventLoop();
+
+  // Runs callbacks until Stop is called. May be called again afterwards.
+  void Run();
+  void Stop();
+
+  // Calls `callback` on every SIGINT and SIGTERM.
+  void OnTerminationSignal(Callback callback);
+
+  boost::asio::io_context& context();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+class Timer {
+ public:
+  explicit Timer(EventLoop& loop);
+  ~Timer();
+
+  // Calls back once, in place of any earlier callback. A zero delay means "after this one".
+  void Start(Seconds delay, Callback callback);
+  void Cancel();
+  bool pending() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// Owns a descriptor, which it makes non-blocking.
+class Watch {
+ public:
+  Watch(EventLoop& loop, UniqueFd fd);
+  ~Watch();
+
+  // Each calls back once, in place of any earlier callback.
+  void WhenReadable(Callback callback);
+  void WhenWritable(Callback callback);
+  void Cancel();
+
+  int fd() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace sandlot

@@ -1,0 +1,35 @@
+// Whole small files, by path or beneath a directory descriptor.
+#pragma once
+
+#include <fcntl.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/unique_fd.h"
+
+namespace sandlot {
+
+// Always adds O_CLOEXEC.
+Result<UniqueFd> Open(const std::string& path, int flags, int directory = AT_FDCWD);
+
+// Reads from the current offset to the end.
+Result<std::string> ReadAll(int fd, std::string_view name);
+Result<std::string> ReadFile(const std::string& path, int directory = AT_FDCWD);
+
+// Writes to a file that exists, such as a kernel setting.
+Result<> WriteFile(const std::string& path, std::string_view content, int directory = AT_FDCWD);
+
+// Makes a new file with exactly this mode, whatever the umask.
+Result<> CreateFile(const std::string& path, std::string_view content, mode_t mode);
+
+// Makes a directory and its missing parents.
+Result<> CreateDirectories(const std::string& path);
+
+bool Exists(const std::string& path, int directory = AT_FDCWD);
+
+// Opens a directory and waits for its lock, which is held until the descriptor is closed.
+Result<UniqueFd> LockDirectory(const std::string& path);
+
+}  // namespace sandlot

@@ -1,0 +1,70 @@
+#include "base/text.h"
+
+#include <utf8cpp/utf8.h>
+
+#include <algorithm>
+#include <cctype>
+#include <iterator>
+
+namespace sandlot {
+namespace {
+
+bool StartsCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
+
+std::string MapBytes(std::string_view text, int (*map)(int)) {
+  std::string mapped(text);
+  for (char& byte : mapped) byte = static_cast<char>(map(static_cast<unsigned char>(byte)));
+  return mapped;
+}
+
+}  // namespace
+
+bool IsUtf8(std::string_view bytes) { return utf8::is_valid(bytes.begin(), bytes.end()); }
+
+std::string ToUtf8(std::string_view bytes) {
+  std::string text;
+  utf8::replace_invalid(bytes.begin(), bytes.end(), std::back_inserter(text));
+  return text;
+}
+
+std::size_t CountCharacters(std::string_view text) {
+  return std::ranges::count_if(text, StartsCharacter);
+}
+
+std::string_view FirstCharacters(std::string_view text, std::size_t count) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (StartsCharacter(text[i]) && count-- == 0) return text.substr(0, i);
+  }
+  return text;
+}
+
+std::string Abbreviate(std::string_view text, std::size_t count) {
+  const std::string_view head = FirstCharacters(text, count);
+  return std::string(head) + (head.size() < text.size() ? "..." : "");
+}
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
+std::string AsciiLower(std::string_view text) { return MapBytes(text, ::tolower); }
+std::string AsciiUpper(std::string_view text) { return MapBytes(text, ::toupper); }
+
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    if (end > start) parts.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace sandlot

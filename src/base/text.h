@@ -1,0 +1,40 @@
+// UTF-8 text. A "character" is a Unicode code point throughout.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sandlot {
+
+bool IsUtf8(std::string_view bytes);
+
+// Replaces whatever is not UTF-8 with U+FFFD.
+std::string ToUtf8(std::string_view bytes);
+
+std::size_t CountCharacters(std::string_view text);
+std::string_view FirstCharacters(std::string_view text, std::size_t count);
+
+// At most `count` characters, then "..." if there were more.
+std::string Abbreviate(std::string_view text, std::size_t count);
+
+std::string_view Trim(std::string_view text);
+std::string_view WithoutByteOrderMark(std::string_view text);
+std::string AsciiLower(std::string_view text);
+std::string AsciiUpper(std::string_view text);
+
+// Leaves out empty parts.
+std::vector<std::string_view> Split(std::string_view text, char separator);
+
+// The whole text must be the number.
+template <class Number>
+std::optional<Number> ParseNumber(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
+
+}  // namespace sandlot

@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <functional>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/engine.h"
+#include "jail/identity.h"
+#include "jail/mounts.h"
+
+namespace sandlot {
+namespace {
+
+constexpr std::string_view kContainerFix =
+    "in Docker, run as root with --cap-add SYS_ADMIN --security-opt apparmor=unconfined";
+
+struct Check {
+  std::string_view name;
+  std::function<Result<std::string>()> probe;
+  std::string fix;
+};
+
+// In a process of its own, since probes enter namespaces and drop privileges.
+bool Passes(const Check& check) {
+  std::ignore = std::fflush(stdout);
+  const pid_t pid = ::fork();
+  if (pid == 0) {
+    const Result<std::string> finding = check.probe();
+    fmt::print("{:<9}{:<17}{}\n", finding ? "ok" : "MISSING", check.name,
+               finding ? *finding : finding.error().message);
+    if (!finding) fmt::print("{:<26}fix: {}\n", "", check.fix);
+    std::ignore = std::fflush(stdout);
+    ::_exit(finding ? 0 : 1);
+  }
+  int status = 1;
+  return pid > 0 && ::waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+Result<std::string> ProbeKernel() {
+  utsname system{};
+  ::uname(&system);
+  // The newest call that we depend on.
+  if (::close_range(~0U, ~0U, 0) != 0) return SystemError("use close_range on", system.release);
+  return fmt::format("Linux {}", system.release);
+}
+
+Result<std::string> ProbeUserNamespace(const Settings& settings) {
+  TRY(UncoverKernelFileSystems());
+  TRY(MakeUserNamespace(settings.first_host_id));
+  if (::geteuid() != 0) return "guests use this user's subordinate ids";
+  return fmt::format("guests use host ids from {}", settings.first_host_id);
+}
+
+Result<std::string> ProbeCgroups(const Settings& settings) {
+  std::ignore = UncoverKernelFileSystems();  // Its failure belongs to the check above.
+  const Hierarchy memory = TRY(FindOwnHierarchies()).front();
+  const auto tree = TRY(CgroupTree::Create(settings.limits.memory));
+  TRY(tree->MakeSlot(0, {.memory = settings.limits.memory, .cpu_cores = 1, .processes = 1}));
+  return fmt::format("{} with memory, pids and cpu, beneath {}", memory.v1 ? "v1" : "v2", memory.path);
+}
+
+Result<std::string> ProbeSeccomp() {
+  const SyscallFilter filter = TRY(CompileServerFilter());
+  TRY(ApplyFilter(filter));
+  return "system calls are limited to an allowlist";
+}
+
+Result<std::string> ProbeImage(const Settings& settings) {
+  const std::string path = TRY(ImagePath(settings.image));
+  if (!Exists(path)) return SystemError("find", path);
+  return path;
+}
+
+Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
+  const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings));
+  TRY(DropDaemonPrivileges(settings.first_host_id));
+  const std::string version = TRY(engine->Prove(language));
+  return fmt::format("{} ran in its own pid, mount, ipc and network namespaces, {}", version,
+                     engine->backend().forks(language) ? "forked" : "on the slower cold path");
+}
+
+}  // namespace
+
+Result<int> DoctorCommand(const Settings& settings) {
+  SetLogLevel(LogLevel::kWarning);
+  const bool root = ::geteuid() == 0;
+  const std::vector<Check> layers{
+      {"kernel", ProbeKernel, "use Linux 5.10 or later"},
+      {"user namespaces", [&] { return ProbeUserNamespace(settings); },
+       root ? fmt::format("user.max_user_namespaces must be above 0; {}", kContainerFix)
+            : "install uidmap, and get ids with `sudo usermod --add-subuids 100000-165535 "
+              "--add-subgids 100000-165535 $USER` (or another free range); or run as root"},
+      {"cgroups", [&] { return ProbeCgroups(settings); },
+       root ? fmt::format("start under `systemd-run --scope -p Delegate=yes`; {}", kContainerFix)
+            : "start under `systemd-run --user --scope -p Delegate=yes` on cgroup v2; or run as root"},
+      {"seccomp", ProbeSeccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
+      {"image", [&] { return ProbeImage(settings); }, "run `sandlot image build`"},
+  };
+  bool healthy = true;
+  for (const Check& check : layers) healthy = Passes(check) && healthy;
+  if (!healthy) return 1;
+  for (const Language language : {Language::kPython, Language::kJavaScript}) {
+    const Check check{NameOf(language), [&] { return ProbeLanguage(settings, language); },
+                      fmt::format("a security module may forbid the step above; {}", kContainerFix)};
+    healthy = Passes(check) && healthy;
+  }
+  return healthy ? 0 : 1;
+}
+
+}  // namespace sandlot

@@ -1,0 +1,221 @@
+#include "cli/settings.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <variant>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+constexpr std::string_view kVariablePrefix = "SANDLOT_";
+
+using Value = std::variant<std::monostate, std::string, bool, double>;  // Or of some other type.
+
+struct Setting {
+  std::string_view name;
+  std::variant<std::string*, bool*, std::uint64_t*, double*, Seconds*> target;
+  double least = 0;
+  double most = 0;
+};
+
+std::vector<Setting> Table(Settings& settings) {
+  constexpr double kDay = 86400;
+  constexpr double kTiB = 1 << 20;
+  RunLimits& limits = settings.limits;
+  return {
+      {"server.listen", &settings.listen},
+      {"server.data_dir", &settings.data_dir},
+      {"server.log_level", &settings.log_level},
+      {"server.shutdown_seconds", &settings.shutdown_time, 0, kDay},
+      {"limits.timeout_seconds", &limits.timeout, 0.001, kDay},
+      {"limits.max_timeout_seconds", &limits.max_timeout, 0.001, kDay},
+      {"limits.cpu_seconds", &limits.cpu_time, 0.1, 1000 * kDay},
+      {"limits.cpu_cores", &limits.cpu_cores, 0.05, 1024},
+      {"limits.memory_mib", &limits.memory.count, 32, kTiB},
+      {"limits.disk_mib", &limits.disk.count, 1, kTiB},
+      {"limits.processes", &limits.processes, 8, 100'000},
+      {"limits.code_characters", &limits.code_characters, 1, 10'000'000},
+      {"limits.console_characters", &limits.console_characters, 1, 10'000'000},
+      {"limits.request_mib", &limits.request.count, 1, 256},
+      {"limits.result_mib", &limits.result.count, 1, 256},
+      {"limits.nesting_depth", &limits.nesting_depth, 1, 400},
+      {"runs.concurrency", &settings.admission.concurrency, 0, 10'000},
+      {"runs.total_memory_mib", &settings.total_memory.count, 0, 64 * kTiB},
+      {"runs.overcommit", &settings.overcommit, 1, 1000},
+      {"runs.queue", &settings.admission.queue, 0, 1'000'000},
+      {"runs.queue_mib", &settings.admission.queue_size.count, 1, kTiB},
+      {"runs.spares", &settings.native.spares, 0, 256},
+      {"runs.recycle_after", &settings.native.recycle_after, 1, 1e12},
+      {"runs.fork", &settings.native.fork},
+      {"image.directory", &settings.image.directory},
+      {"image.debian_mirror", &settings.image.debian_mirror},
+      {"image.node", &settings.image.node},
+      {"jail.first_host_id", &settings.first_host_id, 100'000, 2'147'000'000},
+  };
+}
+
+std::string_view SectionOf(std::string_view name) { return name.substr(0, name.find('.')); }
+
+std::string VariableFor(std::string_view name) {
+  std::string variable = std::string(kVariablePrefix) + AsciiUpper(name);
+  std::ranges::replace(variable, '.', '_');
+  return variable;
+}
+
+// `subject` names the setting as it was written.
+Result<> Assign(const Setting& setting, const Value& value, std::string_view subject) {
+  if (auto* const* text = std::get_if<std::string*>(&setting.target)) {
+    if (!std::holds_alternative<std::string>(value)) return Fail(fmt::format("{} must be a string", subject));
+    **text = std::get<std::string>(value);
+    return {};
+  }
+  if (auto* const* flag = std::get_if<bool*>(&setting.target)) {
+    if (!std::holds_alternative<bool>(value)) return Fail(fmt::format("{} must be true or false", subject));
+    **flag = std::get<bool>(value);
+    return {};
+  }
+  auto* const* count = std::get_if<std::uint64_t*>(&setting.target);
+  const double number = std::holds_alternative<double>(value) ? std::get<double>(value) : NAN;
+  const bool in_range = number >= setting.least && number <= setting.most;
+  if (!in_range || (count != nullptr && number != std::floor(number))) {
+    return Fail(fmt::format("{} must be a {}number from {} to {}", subject,
+                            count != nullptr ? "whole " : "", setting.least, setting.most));
+  }
+  if (count != nullptr) **count = static_cast<std::uint64_t>(number);
+  if (auto* const* real = std::get_if<double*>(&setting.target)) **real = number;
+  if (auto* const* time = std::get_if<Seconds*>(&setting.target)) **time = Seconds(number);
+  return {};
+}
+
+std::unexpected<Error> Unknown(const std::vector<Setting>& table, std::string_view subject,
+                               std::string_view section) {
+  std::vector<std::string_view> neighbours;
+  for (const Setting& setting : table) {
+    if (SectionOf(setting.name) == section) neighbours.push_back(setting.name);
+  }
+  return Fail(fmt::format("{} is not a setting; see docs/configuration.md{}{}", subject,
+                          neighbours.empty() ? "" : " for ", fmt::join(neighbours, ", ")));
+}
+
+Value FromToml(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* flag = node.as_boolean()) return flag->get();
+  return node.is_number() ? Value(node.value_or<double>(NAN)) : Value();
+}
+
+Value FromText(const Setting& setting, std::string_view text) {
+  if (std::holds_alternative<std::string*>(setting.target)) return std::string(text);
+  if (!std::holds_alternative<bool*>(setting.target)) return ParseNumber<double>(text).value_or(NAN);
+  const std::string word = AsciiLower(text);
+  if (word == "true" || word == "1") return true;
+  return word == "false" || word == "0" ? Value(false) : Value();
+}
+
+Result<> ApplyToml(const std::vector<Setting>& table, const std::string& file,
+                   const toml::table& values, const std::string& prefix) {
+  for (const auto& [key, node] : values) {
+    const std::string written = prefix + std::string(key.str());
+    const std::string name = AsciiLower(written);
+    const std::string subject = fmt::format("{}, line {}: {}", file, key.source().begin.line, written);
+    const bool is_section =
+        std::ranges::any_of(table, [&](const Setting& s) { return SectionOf(s.name) == name; });
+    if (const auto setting = std::ranges::find(table, name, &Setting::name); setting != table.end()) {
+      TRY(Assign(*setting, FromToml(node), subject));
+    } else if (node.is_table() && (is_section || !node.as_table()->empty())) {
+      TRY(ApplyToml(table, file, *node.as_table(), written + "."));
+    } else {
+      return Unknown(table, subject, SectionOf(name));
+    }
+  }
+  return {};
+}
+
+Result<> ApplyFile(const std::vector<Setting>& table, const std::string& file) {
+  const std::string text = TRY(ReadFile(file));
+  if (!IsUtf8(text)) return Fail(file + " is not UTF-8 text");
+  try {
+    return ApplyToml(table, file, toml::parse(text), "");
+  } catch (const toml::parse_error& error) {
+    return Fail(fmt::format("{}, line {}: {}", file, error.source().begin.line, error.description()));
+  }
+}
+
+Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view variable,
+                       std::string_view text) {
+  if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_CONFIG") return {};
+  std::string_view section;
+  for (const Setting& setting : table) {
+    if (variable == VariableFor(setting.name)) {
+      // Compose files and templates leave a variable empty to mean "not set".
+      if (text.empty()) return {};
+      return Assign(setting, FromText(setting, text), fmt::format("{} ({})", variable, setting.name));
+    }
+    if (variable.starts_with(VariableFor(SectionOf(setting.name)) + "_")) {
+      section = SectionOf(setting.name);
+    }
+  }
+  if (!section.empty()) return Unknown(table, variable, section);
+  // Not all are ours: Kubernetes sets SANDLOT_PORT and more for a service of that name.
+  Log(LogLevel::kWarning, "ignored_variable").With("name", ToUtf8(variable));
+  return {};
+}
+
+std::string DefaultDataDirectory() {
+  if (::geteuid() == 0) return "/var/lib/sandlot";
+  const std::string data = Environment("XDG_DATA_HOME");
+  return (data.empty() ? Environment("HOME") + "/.local/share" : data) + "/sandlot";
+}
+
+Result<> CheckTogether(const Settings& settings) {
+  if (!ParseLogLevel(settings.log_level)) {
+    return Fail("server.log_level must be info, warning or error");
+  }
+  if (settings.limits.timeout > settings.limits.max_timeout) {
+    return Fail(fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
+                            settings.limits.timeout.count(), settings.limits.max_timeout.count()));
+  }
+  if (settings.total_memory != MiB() && settings.total_memory < settings.limits.memory) {
+    return Fail("runs.total_memory_mib is below limits.memory_mib");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Settings> LoadSettings(const std::string& file,
+                              const std::vector<std::string>& environment) {
+  Settings settings;
+  const std::vector<Setting> table = Table(settings);
+  if (!file.empty()) TRY(ApplyFile(table, file));
+  for (const std::string_view entry : environment) {
+    const std::size_t equals = entry.find('=');
+    if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
+    TRY(ApplyVariable(table, entry.substr(0, equals), Trim(entry.substr(equals + 1))));
+  }
+  if (settings.data_dir.empty()) settings.data_dir = DefaultDataDirectory();
+  if (settings.image.directory.empty()) settings.image.directory = DefaultImageDirectory();
+  for (std::string* path : {&settings.image.directory, &settings.image.node}) {
+    if (!path->empty()) *path = std::filesystem::absolute(*path);
+  }
+  TRY(CheckTogether(settings));
+  return settings;
+}
+
+std::vector<std::string> SettingNames() {
+  Settings settings;
+  std::vector<std::string> names;
+  for (const Setting& setting : Table(settings)) names.emplace_back(setting.name);
+  return names;
+}
+
+}  // namespace sandlot

@@ -1,0 +1,34 @@
+// Everything that an operator can set: defaults, then one TOML file, then the environment.
+// docs/configuration.md describes each setting.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/native/native_backend.h"
+#include "image/image.h"
+#include "run/admission.h"
+
+namespace sandlot {
+
+struct Settings {
+  std::string listen = "127.0.0.1:7263";
+  std::string data_dir;
+  std::string log_level = "info";
+  Seconds shutdown_time{30};
+  RunLimits limits;
+  AdmissionLimits admission;  // A concurrency of 0 is worked out from the two below.
+  MiB total_memory;           // 0 for a share of the host's.
+  double overcommit = 10;
+  NativeOptions native;
+  ImageOptions image;
+  std::uint64_t first_host_id = 0x7000'0000;
+};
+
+// `file` may be empty. `environment` has NAME=VALUE entries.
+Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment);
+
+// Such as "limits.memory_mib".
+std::vector<std::string> SettingNames();
+
+}  // namespace sandlot

@@ -1,0 +1,20 @@
+// A listening TCP socket. It is made apart from the server, while the daemon may still use low ports.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/unique_fd.h"
+
+namespace sandlot {
+
+struct Listener {
+  UniqueFd socket;
+  std::string address;  // HOST:PORT, with the port that was chosen if 0 was asked for.
+};
+
+// Takes HOST:PORT or [IPV6]:PORT.
+Result<Listener> Listen(std::string_view address);
+
+}  // namespace sandlot

@@ -1,0 +1,28 @@
+// The cgroups that this process was started in, on v1 or v2.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/units.h"
+
+namespace sandlot {
+
+struct Hierarchy {
+  std::string mount_point;
+  std::string path;  // Of our own cgroup.
+  bool v1 = false;
+  std::vector<std::string> controllers;  // Those of ours that it holds.
+
+  bool Has(std::string_view controller) const;
+};
+
+// Takes the text of /proc/self/mountinfo and /proc/self/cgroup.
+Result<std::vector<Hierarchy>> FindHierarchies(std::string_view mounts, std::string_view cgroups);
+Result<std::vector<Hierarchy>> FindOwnHierarchies();
+
+// The host's memory, or less if a cgroup above us says so.
+MiB AvailableMemory();
+
+}  // namespace sandlot

@@ -1,0 +1,106 @@
+#include "jail/identity.h"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <linux/securebits.h>
+#include <pwd.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/files.h"
+#include "base/message_socket.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "jail/report.h"
+#include "jail/syscall_policy.h"
+
+namespace sandlot {
+namespace {
+
+bool IsRoot() { return ::geteuid() == 0; }
+
+Result<> Become(std::uint32_t id) {
+  // Groups go first: changing the user loses the right to drop them.
+  if (::setgroups(0, nullptr) != 0) return SystemError("drop supplementary groups");
+  if (::setresgid(id, id, id) != 0 || ::setresuid(id, id, id) != 0) {
+    return SystemError("become user", std::to_string(id));
+  }
+  return {};
+}
+
+Result<std::string> FirstSubordinateId(const std::string& table_path) {
+  const passwd* user = ::getpwuid(::geteuid());
+  const std::string uid = std::to_string(::geteuid());
+  const std::string name = user != nullptr ? user->pw_name : uid;
+  const std::string table = ReadFile(table_path).value_or("");
+  for (const std::string_view line : Split(table, '\n')) {
+    const auto fields = Split(Trim(line), ':');
+    if (fields.size() == 3 && (fields[0] == name || fields[0] == uid) &&
+        ParseNumber<std::uint32_t>(fields[2]) >= kGuestIdCount) {
+      return std::string(fields[1]);
+    }
+  }
+  return Fail(fmt::format("{} gives {} no range of {} ids", table_path, name, kGuestIdCount));
+}
+
+Result<> MapIds(pid_t pid, std::uint32_t first_host_id) {
+  for (const std::string kind : {"uid", "gid"}) {
+    if (IsRoot()) {
+      TRY(WriteFile(fmt::format("/proc/{}/{}_map", pid, kind),
+                    fmt::format("0 {} {}", first_host_id, kGuestIdCount)));
+    } else {
+      const std::string first = TRY(FirstSubordinateId("/etc/sub" + kind));
+      TRY(RunProgram(
+          {"new" + kind + "map", std::to_string(pid), "0", first, std::to_string(kGuestIdCount)}));
+    }
+  }
+  return {};
+}
+
+Result<Descriptors> UnshareAsDaemonUser(std::uint32_t first_host_id) {
+  if (IsRoot()) {
+    // Keeping root's capabilities meanwhile, for hosts that allow user namespaces only to root.
+    if (::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) != 0) {
+      return SystemError("keep capabilities");
+    }
+    TRY(Become(first_host_id + kGuestIdCount));
+  }
+  if (::unshare(CLONE_NEWUSER) != 0) return SystemError("make a user namespace");
+  return OneDescriptor(TRY(Open("/proc/self/ns/user", O_RDONLY)));
+}
+
+}  // namespace
+
+Result<UniqueFd> MakeUserNamespace(std::uint32_t first_host_id) {
+  SocketPair sockets = MakeMessageSockets();
+  const pid_t pid = sockets.ours ? ::fork() : -1;
+  if (pid < 0) return SystemError("fork");
+  if (pid == 0) {
+    sockets.ours = {};
+    SendReport(sockets.theirs.get(), UnshareAsDaemonUser(first_host_id));
+    // The maps are written through our entry in /proc, so stay until the parent hangs up.
+    std::ignore = ReceiveReport(sockets.theirs.get(), "the parent");
+    ::_exit(0);
+  }
+  sockets.theirs = {};
+  Result<Descriptors> made = ReceiveReport(sockets.ours.get(), "the user namespace's maker");
+  const Result<> mapped = made ? MapIds(pid, first_host_id) : Fail(made.error().message);
+  sockets.ours = {};
+  ::waitpid(pid, nullptr, 0);
+  TRY(mapped);
+  return std::move(made->front());
+}
+
+Result<> EnterUserNamespace(int user_namespace) {
+  if (::setns(user_namespace, CLONE_NEWUSER) != 0) return SystemError("enter the user namespace");
+  return Become(0);
+}
+
+Result<> DropDaemonPrivileges(std::uint32_t first_host_id) {
+  const SyscallFilter filter = TRY(CompileDaemonFilter());
+  if (IsRoot()) TRY(Become(first_host_id + kGuestIdCount));
+  return ApplyFilter(filter);
+}
+
+}  // namespace sandlot

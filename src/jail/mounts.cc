@@ -1,0 +1,136 @@
+#include "jail/mounts.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "channel/spawn.h"
+#include "jail/host_cgroups.h"
+
+namespace sandlot {
+namespace {
+
+constexpr unsigned long kInert = MS_NOSUID | MS_NODEV;
+
+Result<> Mount(const char* type, const std::string& target, unsigned long flags,
+               const char* options = nullptr) {
+  if (::mount(type, target.c_str(), type, flags, options) != 0) return SystemError("mount", target);
+  return {};
+}
+
+Result<> Bind(const std::string& source, const std::string& target) {
+  if (::mount(source.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+    return SystemError("bind", target);
+  }
+  return {};
+}
+
+Result<> MakeReadOnly(const std::string& target) {
+  return Mount(nullptr, target, MS_REMOUNT | MS_BIND | MS_RDONLY | kInert);
+}
+
+Result<> Link(const char* target, const char* name) {
+  if (::symlink(target, name) != 0) return SystemError("link", name);
+  return {};
+}
+
+Result<> MountDevices() {
+  TRY(Mount("tmpfs", "dev", kInert | MS_NOEXEC, "mode=755,size=64k"));
+  for (const std::string name : {"dev/null", "dev/zero", "dev/full", "dev/urandom"}) {
+    TRY(CreateFile(name, "", 0));
+    TRY(Bind("/" + name, name));
+  }
+  TRY(Link("urandom", "dev/random"));
+  TRY(Link("/sandbox/shm", "dev/shm"));
+  TRY(Link("/proc/self/fd", "dev/fd"));
+  TRY(Link("fd/0", "dev/stdin"));
+  TRY(Link("fd/1", "dev/stdout"));
+  TRY(Link("fd/2", "dev/stderr"));
+  return MakeReadOnly("dev");
+}
+
+// Libraries look up the current user, so every slot's uid needs an entry.
+Result<std::string> UsersWithSlots(std::uint32_t max_slots) {
+  const std::string of_image = TRY(ReadFile("etc/passwd"));
+  std::string users;
+  for (const std::string_view line : Split(of_image, '\n')) {
+    if (!line.starts_with("sandbox:")) users += fmt::format("{}\n", line);
+  }
+  for (std::uint32_t slot = 0; slot < max_slots; ++slot) {
+    users += fmt::format("sandbox:x:{}:{}::/sandbox/home:/bin/bash\n", kFirstGuestId + slot,
+                         kFirstGuestId);
+  }
+  return users;
+}
+
+Result<> MountGuestFiles(const JailSpec& spec, const SyscallFilter& run_filter) {
+  const std::string directory = fmt::format(".{}/", kGuestFilesDirectory);
+  TRY(Mount("tmpfs", directory, kInert, "mode=755"));
+  for (const EmbeddedFile& file : spec.guest_files) {
+    const std::string path = directory + std::string(file.name);
+    TRY(CreateDirectories(path.substr(0, path.rfind('/'))));
+    TRY(CreateFile(path, file.content, 0755));
+  }
+  TRY(CreateFile(directory + kRunFilterName, run_filter.bpf, 0644));
+  const std::string users = TRY(UsersWithSlots(spec.max_slots));
+  TRY(CreateFile(directory + "passwd", users, 0644));
+  TRY(MakeReadOnly(directory));
+  return Bind(directory + "passwd", "etc/passwd");
+}
+
+// For what libraries write while they are preloaded. Each sandbox covers it with its own.
+Result<> MountServerScratch() {
+  TRY(Mount("tmpfs", "sandbox", kInert, "mode=755,size=16m"));
+  for (const std::string name : {"work", "home", "tmp", "code"}) {
+    TRY(CreateDirectories("sandbox/" + name));
+  }
+  return {};
+}
+
+Result<> SwitchRoot() {
+  if (::syscall(SYS_pivot_root, ".", ".") == 0) {
+    if (::umount2(".", MNT_DETACH) != 0) return SystemError("detach the host's root");
+    return {};
+  }
+  // Docker's seccomp profile denies pivot_root. Moved on top of the old root, the image leaves
+  // no way back for a process that can neither unmount nor chroot.
+  if (::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 || ::chroot(".") != 0) {
+    return SystemError("switch to the image");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> UncoverKernelFileSystems() {
+  if (::geteuid() != 0) return {};
+  if (::unshare(CLONE_NEWNS) != 0) return SystemError("make a mount namespace");
+  TRY(Mount(nullptr, "/", MS_REC | MS_SLAVE));
+  TRY(Mount("proc", "/proc", kInert | MS_NOEXEC));
+  for (const Hierarchy& hierarchy : FindOwnHierarchies().value_or(std::vector<Hierarchy>())) {
+    if (::access(hierarchy.path.c_str(), W_OK) == 0) continue;
+    TRY(Mount(nullptr, hierarchy.mount_point, MS_REMOUNT | MS_BIND | kInert | MS_NOEXEC));
+  }
+  return {};
+}
+
+Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter) {
+  TRY(Mount(nullptr, "/", MS_REC | MS_PRIVATE));
+  // The image's own path may be closed to us by now. Any directory will do to hold it.
+  TRY(Bind(".", "/tmp"));
+  if (::chdir("/tmp") != 0) return SystemError("enter the image");
+  TRY(MakeReadOnly("."));
+  TRY(Mount("proc", "proc", kInert | MS_NOEXEC));
+  TRY(MountDevices());
+  TRY(MountGuestFiles(spec, run_filter));
+  TRY(MountServerScratch());
+  TRY(SwitchRoot());
+  if (::chdir("/sandbox/work") != 0) return SystemError("enter the working directory");
+  return {};
+}
+
+}  // namespace sandlot

@@ -1,0 +1,18 @@
+// The file systems that the launcher and the fork servers see.
+#pragma once
+
+#include "base/result.h"
+#include "jail/spec.h"
+#include "jail/syscall_policy.h"
+
+namespace sandlot {
+
+// Containers cover parts of /proc, which stops a user namespace from mounting its own, and mount
+// cgroups read-only. For root, this mends both in a mount namespace of the caller's own.
+Result<> UncoverKernelFileSystems();
+
+// Makes the current directory, the image, the read-only root of the caller's mount namespace, with
+// nothing of the host left in reach. The caller must be PID 1 and root of a user namespace.
+Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter);
+
+}  // namespace sandlot

@@ -1,0 +1,164 @@
+#include "jail/server_jail.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "channel/job.h"
+#include "channel/spawn.h"
+#include "jail/identity.h"
+#include "jail/mounts.h"
+#include "jail/report.h"
+
+namespace sandlot {
+namespace {
+
+constexpr rlim_t kMaxOpenFiles = 4096;
+
+// What it takes to make a sandbox; they count only inside the user namespace.
+constexpr std::uint32_t kServerCapabilities =
+    CAP_TO_MASK(CAP_SYS_ADMIN) | CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_SETUID) |
+    CAP_TO_MASK(CAP_SETGID);
+
+struct ServerEnds {
+  int control;
+  int console;
+};
+
+Result<> LimitCapabilities() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  constexpr std::uint32_t kUntilExec = kServerCapabilities | CAP_TO_MASK(CAP_SETPCAP);
+  std::array<__user_cap_data_struct, 2> sets{
+      {{.effective = kUntilExec, .permitted = kUntilExec, .inheritable = kServerCapabilities}, {}}};
+  if (::syscall(SYS_capset, &header, sets.data()) != 0) return SystemError("limit capabilities");
+  // With an empty bounding set, root keeps only the inheritable ones across exec.
+  for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability) {
+    if (::prctl(PR_CAPBSET_DROP, capability) != 0) return SystemError("empty the bounding set");
+  }
+  return {};
+}
+
+Result<> LimitResources() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max = std::min(files.rlim_max, kMaxOpenFiles);
+  // A limit of 1, unlike 0, also stops a dump from being piped to a program on the host.
+  rlimit core{};
+  ::getrlimit(RLIMIT_CORE, &core);
+  core.rlim_cur = core.rlim_max = std::min<rlim_t>(core.rlim_max, 1);
+  if (::setrlimit(RLIMIT_NOFILE, &files) != 0 || ::setrlimit(RLIMIT_CORE, &core) != 0) {
+    return SystemError("set resource limits");
+  }
+  return {};
+}
+
+[[noreturn]] void ExecServer(const Program& program, ServerEnds ends) {
+  for (int signal = 1; signal < NSIG; ++signal) std::ignore = std::signal(signal, SIG_DFL);
+  // Out of the way first, in case one has a number that is about to be overwritten.
+  const int control = ::fcntl(ends.control, F_DUPFD, kResultFd + 1);
+  const int console = ::fcntl(ends.console, F_DUPFD, kResultFd + 1);
+  if (::dup2(::open("/dev/null", O_RDWR), STDIN_FILENO) >= 0 &&
+      ::dup2(console, STDOUT_FILENO) >= 0 && ::dup2(console, STDERR_FILENO) >= 0 &&
+      ::dup2(control, kControlFd) >= 0 && ::dup2(STDIN_FILENO, kResultFd) >= 0 &&
+      ::close_range(kResultFd + 1, ~0U, 0) == 0) {
+    ::execve(program.arguments.front().c_str(), ExecArray(program.arguments).data(),
+             ExecArray(program.environment).data());
+  }
+  std::perror(program.arguments.front().c_str());
+  ::_exit(1);
+}
+
+// Runs as the keeper. Returns a pidfd of the server.
+Result<Descriptors> ConfineAndFork(const Jail& jail, const Program& program, ServerEnds ends) {
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return SystemError("tie a jail to the launcher");
+  ::prctl(PR_SET_NAME, "sandlot-keeper");
+  if (::setsid() < 0) return SystemError("leave the terminal");
+  constexpr std::string_view kHostName = "sandbox";
+  if (::sethostname(kHostName.data(), kHostName.size()) != 0) return SystemError("name the host");
+  ::umask(022);
+  TRY(EnterImage(*jail.spec, jail.run_filter));
+  TRY(LimitResources());
+  TRY(LimitCapabilities());
+  TRY(ApplyFilter(jail.server_filter));
+
+  const pid_t server = ::fork();
+  if (server < 0) return SystemError("fork a server");
+  if (server == 0) ExecServer(program, ends);
+  UniqueFd process(static_cast<int>(::syscall(SYS_pidfd_open, server, 0)));
+  if (!process) return SystemError("open a pidfd");
+  return OneDescriptor(std::move(process));
+}
+
+// Returns in the keeper, which becomes a sibling of the caller; the caller exits.
+Result<> ForkKeeper(const Jail& jail) {
+  TRY(jail.cgroups->JoinServers());
+  // If the host runs out of memory, guests should go first.
+  TRY(WriteFile("/proc/self/oom_score_adj", "1000"));
+  const std::string& image = jail.spec->image_root;
+  if (::chdir(image.c_str()) != 0) return SystemError("enter", image);
+  TRY(EnterUserNamespace(jail.user_namespace.get()));
+  constexpr int kNamespaces =
+      CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
+  const long keeper = ::syscall(SYS_clone, kNamespaces | CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+  if (keeper < 0) return SystemError("make the namespaces of a jail");
+  if (keeper > 0) ::_exit(0);
+  return {};
+}
+
+[[noreturn]] void Keep(const Jail& jail, const Program& program, ServerEnds ends, int parent) {
+  const Result<> forked = ForkKeeper(jail);
+  // A parent that cannot hear this may have died before we were tied to it.
+  if (!SendReport(parent, forked ? ConfineAndFork(jail, program, ends)
+                                 : Fail(forked.error().message))) {
+    ::_exit(1);
+  }
+  ::close_range(0, ~0U, 0);
+  // With SIGCHLD ignored, this returns only when no child is left.
+  std::ignore = std::signal(SIGCHLD, SIG_IGN);
+  while (::wait(nullptr) >= 0 || errno == EINTR) {
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+
+Result<Jail> Jail::Prepare(const JailSpec& spec) {
+  Jail jail{.spec = &spec};
+  TRY(UncoverKernelFileSystems());
+  jail.user_namespace = TRY(MakeUserNamespace(spec.first_host_id));
+  jail.cgroups = TRY(CgroupTree::Create(spec.total_memory));
+  jail.server_filter = TRY(CompileServerFilter());
+  jail.run_filter = TRY(CompileRunFilter());
+  return jail;
+}
+
+Result<JailedServer> StartJailedServer(const Jail& jail, const Program& program) {
+  SocketPair control = MakeMessageSockets();
+  SocketPair status = MakeMessageSockets();
+  UniqueFd console(::memfd_create("console", MFD_CLOEXEC));
+  if (!control.ours || !status.ours || !console) return SystemError("open a server's descriptors");
+  const pid_t pid = ::fork();
+  if (pid < 0) return SystemError("fork");
+  if (pid == 0) {
+    status.ours = {};
+    Keep(jail, program, {.control = control.theirs.get(), .console = console.get()},
+         status.theirs.get());
+  }
+  status.theirs = {};
+  Descriptors process = TRY(ReceiveReport(status.ours.get(), "a jail's keeper"));
+  return JailedServer{.control = std::move(control.ours),
+                      .console = std::move(console),
+                      .process = std::move(process.front())};
+}
+
+}  // namespace sandlot

@@ -1,0 +1,167 @@
+#include "jail/syscall_policy.h"
+
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <memory>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+constexpr std::array kOrdinaryCalls{
+    // Files and directories
+    "access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat "
+    "faccessat2 fadvise64 fallocate fchdir fchmod fchmodat fchmodat2 fchown fchownat fcntl "
+    "fdatasync flock fstat fstatfs fsync ftruncate futimesat getcwd getdents getdents64 ioctl "
+    "lchown link linkat lseek lstat mkdir mkdirat mknod mknodat newfstatat open openat openat2 "
+    "pipe pipe2 pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead readlink "
+    "readlinkat readv rename renameat renameat2 rmdir sendfile splice stat statfs statx symlink "
+    "symlinkat sync_file_range tee truncate umask unlink unlinkat utime utimensat utimes write "
+    "writev",
+    // Extended attributes, which copying a file reads and writes
+    "fgetxattr flistxattr fremovexattr fsetxattr getxattr lgetxattr listxattr llistxattr "
+    "lremovexattr lsetxattr removexattr setxattr",
+    // Memory
+    "brk get_mempolicy madvise membarrier memfd_create mlock mlock2 mlockall mmap mprotect mremap "
+    "msync munlock munlockall munmap pkey_alloc pkey_free pkey_mprotect",
+    // Processes and threads; `clone` has a rule of its own
+    "arch_prctl execve execveat exit exit_group fork futex futex_waitv get_robust_list getcpu "
+    "getpgid getpgrp getpid getppid getpriority getrlimit getrusage getsid gettid pidfd_open prctl "
+    "prlimit64 restart_syscall rseq sched_get_priority_max sched_get_priority_min "
+    "sched_getaffinity sched_getattr sched_getparam sched_getscheduler sched_rr_get_interval "
+    "sched_setaffinity sched_setparam sched_setscheduler sched_yield set_robust_list "
+    "set_tid_address setpgid setpriority setrlimit setsid vfork wait4 waitid",
+    // Identity; without capabilities, the setters can change nothing
+    "capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid "
+    "setgid setgroups setregid setresgid setresuid setreuid setuid",
+    // Signals
+    "kill pause pidfd_send_signal rt_sigaction rt_sigpending rt_sigprocmask rt_sigqueueinfo "
+    "rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo sigaltstack signalfd signalfd4 "
+    "tgkill tkill",
+    // Time and waiting
+    "alarm clock_getres clock_gettime clock_nanosleep epoll_create epoll_create1 epoll_ctl "
+    "epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 getitimer gettimeofday inotify_add_watch "
+    "inotify_init inotify_init1 inotify_rm_watch nanosleep poll ppoll pselect6 select setitimer "
+    "time timer_create timer_delete timer_getoverrun timer_gettime timer_settime timerfd_create "
+    "timerfd_gettime timerfd_settime times",
+    // Sockets; making one has rules of its own
+    "accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg "
+    "recvmsg sendmmsg sendmsg sendto setsockopt shutdown",
+    // System V and POSIX IPC, which end with the run's ipc namespace
+    "mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv "
+    "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget",
+    // Facts about the machine
+    "getrandom sysinfo uname",
+};
+
+// The newer mount calls and clone3, whose flags a filter cannot see, are on no list.
+constexpr std::string_view kSetUpCalls = "mount setns";
+
+constexpr std::array kNamespaceFlags{CLONE_NEWNS,  CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC,
+                                     CLONE_NEWPID, CLONE_NEWNET,    CLONE_NEWUSER};
+
+scmp_arg_cmp ArgumentIs(unsigned index, scmp_datum_t value) {
+  return {.arg = index, .op = SCMP_CMP_EQ, .datum_a = value};
+}
+
+scmp_arg_cmp FlagsAre(scmp_datum_t mask, scmp_datum_t value) {
+  return {.arg = 0, .op = SCMP_CMP_MASKED_EQ, .datum_a = mask, .datum_b = value};
+}
+
+class FilterBuilder {
+ public:
+  explicit FilterBuilder(std::uint32_t otherwise)
+      : context_(::seccomp_init(otherwise), ::seccomp_release) {
+    // Calls of another architecture, such as i386 on x86-64, have other numbers.
+    Note(::seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)));
+  }
+
+  FilterBuilder& Add(std::uint32_t action, std::string_view names,
+                     std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    for (const std::string_view name : Split(names, ' ')) {
+      const int number = ::seccomp_syscall_resolve_name(std::string(name).c_str());
+      if (number < 0) continue;  // Not on this architecture, or newer than this libseccomp.
+      Note(::seccomp_rule_add_array(context_.get(), action, number, conditions.size(),
+                                    conditions.begin()));
+    }
+    return *this;
+  }
+
+  FilterBuilder& DenyNamespaces() {
+    Add(SCMP_ACT_ERRNO(EPERM), kSetUpCalls).Add(SCMP_ACT_ERRNO(EPERM), "unshare");
+    for (const int flag : kNamespaceFlags) {
+      Add(SCMP_ACT_ERRNO(EPERM), "clone", {FlagsAre(flag, flag)});
+    }
+    return *this;
+  }
+
+  Result<SyscallFilter> Compile() {
+    const UniqueFd file(::memfd_create("filter", MFD_CLOEXEC));
+    Note(::seccomp_export_bpf(context_.get(), file.get()));
+    errno = failure_;
+    if (failure_ != 0) return SystemError("compile a seccomp filter");
+    ::lseek(file.get(), 0, SEEK_SET);
+    return SyscallFilter{TRY(ReadAll(file.get(), "a seccomp filter"))};
+  }
+
+ private:
+  void Note(int status) {
+    if (failure_ == 0) failure_ = -status;
+  }
+
+  std::unique_ptr<void, void (*)(scmp_filter_ctx)> context_;
+  int failure_ = 0;
+};
+
+}  // namespace
+
+Result<SyscallFilter> CompileServerFilter() {
+  FilterBuilder filter(SCMP_ACT_ERRNO(ENOSYS));
+  for (const char* group : kOrdinaryCalls) filter.Add(SCMP_ACT_ALLOW, group);
+  for (const int family : {AF_UNIX, AF_INET, AF_INET6}) {
+    filter.Add(SCMP_ACT_ALLOW, "socket socketpair", {ArgumentIs(0, family)});
+  }
+  return filter
+      // How libc lists network interfaces.
+      .Add(SCMP_ACT_ALLOW, "socket", {ArgumentIs(0, AF_NETLINK), ArgumentIs(2, NETLINK_ROUTE)})
+      .Add(SCMP_ACT_ALLOW, kSetUpCalls)
+      .Add(SCMP_ACT_ALLOW, "clone unshare", {FlagsAre(CLONE_NEWUSER, 0)})
+      .Compile();
+}
+
+Result<SyscallFilter> CompileRunFilter() {
+  return FilterBuilder(SCMP_ACT_ALLOW).DenyNamespaces().Compile();
+}
+
+Result<SyscallFilter> CompileDaemonFilter() {
+  return FilterBuilder(SCMP_ACT_ALLOW)
+      .DenyNamespaces()
+      .Add(SCMP_ACT_ERRNO(ENOSYS), "clone3")
+      .Add(SCMP_ACT_ERRNO(EPERM),
+           "execve execveat ptrace process_vm_readv process_vm_writev pidfd_getfd bpf "
+           "io_uring_setup keyctl add_key request_key perf_event_open userfaultfd")
+      .Compile();
+}
+
+Result<> ApplyFilter(const SyscallFilter& filter) {
+  const sock_fprog program{
+      .len = static_cast<unsigned short>(filter.bpf.size() / sizeof(sock_filter)),
+      .filter = reinterpret_cast<sock_filter*>(const_cast<char*>(filter.bpf.data()))};
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return SystemError("set no_new_privs");
+  if (::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+    return SystemError("apply a seccomp filter");
+  }
+  return {};
+}
+
+}  // namespace sandlot

@@ -1,0 +1,27 @@
+// The seccomp filters. Each answers a forbidden call with an error code and never kills, so that
+// libraries which probe for a feature fall back as they would on an older kernel.
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+
+namespace sandlot {
+
+struct SyscallFilter {
+  std::string bpf;
+};
+
+// An allowlist: what ordinary programs use, and the few calls that make a sandbox.
+Result<SyscallFilter> CompileServerFilter();
+
+// Stacked on that in each sandbox, to take those few away.
+Result<SyscallFilter> CompileRunFilter();
+
+// For the process that parses HTTP, which never starts a program or touches a namespace.
+Result<SyscallFilter> CompileDaemonFilter();
+
+// Also sets no_new_privs.
+Result<> ApplyFilter(const SyscallFilter& filter);
+
+}  // namespace sandlot

@@ -1,0 +1,45 @@
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ROOT, Daemon, skip_unless  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """With every setting at its default."""
+    with Daemon(tmp_path_factory.mktemp("default")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def cold(tmp_path_factory):
+    with Daemon(tmp_path_factory.mktemp("cold"), runs_fork="false") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def node24(tmp_path_factory):
+    node = ROOT / "build/node24"
+    skip_unless((node / "bin/node").exists(), "no Node 24 in build/node24 (it needs micromamba)")
+    with Daemon(tmp_path_factory.mktemp("node24"), image_node=node) as started:
+        yield started
+
+
+@pytest.fixture(params=["daemon", "cold"])
+def any_python(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["daemon", "cold", "node24"])
+def any_node(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """For a test that needs its own settings, or harms its daemon."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **settings: stack.enter_context(Daemon(tmp_path, *args, **settings))

@@ -1,0 +1,168 @@
+"""A real daemon on a loopback port, and a look at its processes from the host's side."""
+
+import http.client
+import json
+import os
+import subprocess
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SANDLOT = str(ROOT / "build/sandlot")
+KEY = "test-key"
+PATIENCE = 240  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
+
+
+def skip_unless(condition, reason):
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.02)
+    return value
+
+
+def environment(**settings):
+    """limits_memory_mib=64 becomes SANDLOT_LIMITS_MEMORY_MIB; None leaves a variable out."""
+    inherited = {
+        name: value for name, value in os.environ.items()
+        if not name.startswith("SANDLOT_") or name.startswith("SANDLOT_IMAGE_")
+    }
+    ours = {f"SANDLOT_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
+    return inherited | ours
+
+
+def sandlot(*arguments, **settings):
+    return subprocess.run([SANDLOT, *map(str, arguments)], env=environment(**settings),
+                          capture_output=True, text=True, timeout=PATIENCE)
+
+
+def fields(**types):
+    return [{"name": name, "type": type_name} for name, type_name in types.items()]
+
+
+def outputs(reply):
+    assert reply["status"] == "ok", reply
+    return reply["outputs"]
+
+
+def failure(reply, kind):
+    assert reply["status"] == "error" and reply["error"]["kind"] == kind, reply
+    return reply["error"]
+
+
+class Process:
+    def __init__(self, pid):
+        self.pid = pid
+
+    def read(self, name):
+        try:
+            return Path(f"/proc/{self.pid}/{name}").read_text(errors="replace")
+        except OSError:
+            return ""
+
+    @property
+    def status(self):
+        lines = (line.split(":", 1) for line in self.read("status").splitlines())
+        return {name: value.split() for name, value in lines}
+
+    @property
+    def arguments(self):
+        return self.read("cmdline").split("\0")[:-1]
+
+    @property
+    def alive(self):
+        return self.status.get("State", "Z")[0] not in "ZX"
+
+    def descendants(self):
+        children = {}
+        for process in (Process(int(name)) for name in os.listdir("/proc") if name.isdigit()):
+            if stat := process.read("stat"):
+                children.setdefault(int(stat.rsplit(")", 1)[1].split()[1]), []).append(process)
+        found = list(children.get(self.pid, []))
+        for process in found:
+            found += children.get(process.pid, [])
+        return found
+
+
+class Daemon:
+    def __init__(self, directory, *arguments, **settings):
+        self.directory = Path(directory)
+        self.key = KEY
+        self.log_path = self.directory / "log"
+        command = [SANDLOT, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{directory}/data"]
+        with open(self.log_path, "w") as log, open(self.directory / "stdout", "w") as stdout:
+            self.popen = subprocess.Popen([*command, *map(str, arguments)], stdout=stdout,
+                                          stderr=log, env=environment(**{"api_key": KEY} | settings))
+        self.process = Process(self.popen.pid)
+        wait_until(lambda: self.events("listening") or self.popen.poll() is not None, "it listens")
+        assert self.popen.poll() is None, self.log_path.read_text()
+        self.port = int(self.events("listening")[0]["address"].rsplit(":", 1)[1])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.popen.terminate()
+        self.popen.wait(PATIENCE)
+
+    def events(self, name, **members):
+        lines = self.log_path.read_text().split("\n")[:-1]
+        entries = (json.loads(line) for line in lines if line.startswith("{"))
+        return [e for e in entries if e["event"] == name and members.items() <= e.items()]
+
+    def warm(self, runtime, language, hint):
+        """Until its fork server is up, a job goes to the plain one."""
+        self.run(language, hint)
+        wait_until(lambda: self.events("fork_server_ready", runtime=runtime), f"{runtime} is up")
+
+    def send(self, body, method="POST", path="/v1/runs", headers=None):
+        """Returns the connection, with the answer still to be read."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        if headers is None:
+            headers = {"Authorization": f"Bearer {self.key}"}
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+        return connection
+
+    def request(self, *arguments, **options):
+        return answer(self.send(*arguments, **options))
+
+    def start(self, language, code, inputs=None, **members):
+        code = textwrap.dedent(code).lstrip("\n")
+        return self.send({"language": language, "code": code, "inputs": inputs, **members})
+
+    def run(self, *arguments, **members):
+        response = answer(self.start(*arguments, **members))
+        assert response.status == 200, response.json
+        return response.json
+
+    def python(self, *arguments, **members):
+        return self.run("python", *arguments, **members)
+
+    def javascript(self, *arguments, **members):
+        return self.run("javascript", *arguments, **members)
+
+    def find(self, *arguments):
+        """The live processes of this daemon that were started with exactly these arguments."""
+        return [p for p in self.process.descendants() if p.arguments == list(arguments)]
+
+    def hold(self, marker, **members):
+        """Starts a run that lasts until its `sleep MARKER` is killed; returns it and that sleep."""
+        code = f"import os\ndef run(inputs):\n os.system('sleep {marker}')\n return {{'held': True}}"
+        connection = self.start("python", code, timeout_seconds=120, **members)
+        return connection, wait_until(lambda: self.find("sleep", str(marker)), "it sleeps")[0]
+
+
+def answer(connection):
+    response = connection.getresponse()
+    response.text = response.read().decode()
+    response.json = json.loads(response.text) if response.text else None
+    connection.close()
+    return response

@@ -1,0 +1,51 @@
+"""Ordinary code that other sandboxes refuse or mangle. Each case says why it is here."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import failure, outputs
+
+CASES = json.loads(Path(__file__).with_name("code-runs.json").read_text())
+
+
+def cases(condition):
+    return pytest.mark.parametrize("case", [pytest.param(c, id=c["name"]) for c in CASES if condition(c)])
+
+
+def check(daemon, case):
+    response = daemon.request(case["request"])
+    assert response.status == 200
+    reply, expected = response.json, case["expect"]
+    if expected["status"] == "ok":
+        assert outputs(reply) == expected["outputs"]
+    else:
+        error = failure(reply, expected["kind"])
+        assert expected.get("message_contains", "") in error["message"]
+        assert "line" not in expected or error["line"] == expected["line"]
+    assert expected.get("stdout_contains", "") in reply["stdout"]
+
+
+@pytest.fixture(scope="module")
+def warmed(daemon):
+    daemon.warm("python-data", "python", "# pandas")
+    daemon.warm("python-libs", "python", "# yaml")
+    daemon.warm("python-plot", "python", "# matplotlib")
+    daemon.warm("node-libs", "javascript", "// lodash")
+    return daemon
+
+
+@cases(lambda case: True)
+def test_from_fork_servers(warmed, case):
+    check(warmed, case)
+
+
+@cases(lambda case: case["expect"].get("kind") != "timeout")
+def test_on_the_cold_path(cold, case):
+    check(cold, case)
+
+
+@cases(lambda case: case["request"]["language"] == "javascript")
+def test_on_node_24(node24, case):
+    check(node24, case)

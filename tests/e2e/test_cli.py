@@ -1,0 +1,79 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, ROOT, SANDLOT, sandlot
+
+
+def test_run_prints_outputs_alone_on_stdout(tmp_path):
+    source = tmp_path / "my step.PY"
+    source.write_bytes(b"\xef\xbb\xbfdef run(inputs):\r\n    print('note')\r\n    return vars(inputs)\r\n")
+    done = sandlot("run", "--input", "n=42", source, "--input", "text=a=b 好", "--input", 'zip="007"',
+                   "--input", "rows=[1, 2]", "--input", "empty=")
+    assert (done.returncode, done.stderr) == (0, "note\n")
+    assert json.loads(done.stdout) == {"n": 42, "text": "a=b 好", "zip": "007", "rows": [1, 2], "empty": ""}
+
+
+def test_run_reports_a_failure_at_its_line(tmp_path):
+    source = tmp_path / "step.js"
+    source.write_text("async function main(n) {\n  throw new RangeError(`${n} is too many`);\n}\n")
+    done = sandlot("run", source, "--input", "n=3")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.endswith(f"{source}:2: exception: RangeError: 3 is too many\n")
+
+
+@pytest.mark.parametrize("name, content, arguments, cause", [
+    ("a.py", None, [], "No such file"),
+    ("a.txt", b"", [], "--language"),
+    ("a.py", "x = 1".encode("utf-16"), [], "not UTF-8"),
+    ("a.py", b"", ["--input", "n"], "NAME=VALUE"),
+    ("a.py", b"", ["--timeout", "999"], "limits.max_timeout_seconds"),
+])
+def test_run_refuses_what_it_cannot_use(tmp_path, name, content, arguments, cause):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    done = sandlot("run", tmp_path / name, *arguments)
+    assert done.returncode == 2 and cause in done.stderr
+
+
+@pytest.mark.jail
+def test_doctor_finds_every_layer():
+    done = sandlot("doctor")
+    assert done.returncode == 0, done.stdout
+    layers = "kernel user cgroups seccomp image python javascript".split()
+    assert [line.split()[:2] for line in done.stdout.splitlines()] == [["ok", name] for name in layers]
+    assert done.stdout.count("forked") == 2
+
+
+def test_doctor_gives_the_fix(tmp_path):
+    done = sandlot("doctor", image_directory=tmp_path)
+    assert done.returncode == 1 and re.search("MISSING +image.*\n.*sandlot image build", done.stdout)
+
+
+def test_the_environment_overrides_the_file(start_daemon, tmp_path):
+    config = tmp_path / "sandlot.toml"
+    config.write_text("[runs]\nconcurrency = 3\ntotal_memory_mib = 999\n")
+    listening = start_daemon("--config", config, runs_concurrency=5).events("listening")[0]
+    assert (listening["concurrency"], listening["total_memory_mib"]) == (5, 999)
+
+
+def test_a_wrong_setting_stops_start_up(tmp_path):
+    config = tmp_path / "sandlot.toml"
+    config.write_text("[limits]\nmemory_mb = 64\n")
+    serve = ["serve", "--data-dir", tmp_path, "--listen"]
+    for done, cause in [
+        (sandlot(*serve, "127.0.0.1:0", config=config), "line 2: limits.memory_mb is not a setting"),
+        (sandlot(*serve, "127.0.0.1:0", limits_memory_mib="lots"), "SANDLOT_LIMITS_MEMORY_MIB"),
+        (sandlot(*serve, "8080"), "HOST:PORT"),
+    ]:
+        assert done.returncode == 2 and cause in done.stderr
+
+
+def test_the_benchmark_runs_and_checks_its_replies():
+    image = sandlot("image", "build").stdout.strip()
+    report = subprocess.check_output(
+        [ROOT / "build/bench", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2"],
+        text=True, timeout=PATIENCE)
+    assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
