@@ -32,5 +32,5 @@ include(cmake/Embed.cmake)
 
 add_subdirectory(guest)
 add_subdirectory(src)
-#add_subdirectory(bench EXCLUDE_FROM_ALL)
-#add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
+add_subdirectory(tests/unit EXCLUDE_FROM_ALL)

@@ -62,7 +62,7 @@ Handle NodeForkSandboxes(Handle env, Handle /*call*/) {
   Handle loop = nullptr;
   Require(napi_get_uv_event_loop(env, &loop) == 0 && uv_loop_fork(loop) == 0,
           "renew the event loop");
-  // OpenSSL notices a fork by the pid, and the server's is the same as ours.
+  // OpenSSL notices a fork only by the pid, and a pid can recur in another namespace.
   Require(RAND_poll() == 1, "reseed OpenSSL");
   Handle result = nullptr;
   napi_get_boolean(env, rehearse, &result);

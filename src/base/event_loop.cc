@@ -1,6 +1,7 @@
 #include "base/event_loop.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -42,8 +43,8 @@ EventLoop::~EventLoop() = default;
 
 void EventLoop::Run() {
   const auto keep_running = asio::make_work_guard(state_->context);
-  state_->context.run();
   state_->context.restart();
+  state_->context.run();
 }
 
 void EventLoop::Stop() { state_->context.stop(); }
@@ -88,9 +89,18 @@ struct Watch::State {
                     Callback callback) {
     self->Cancel();
     self->callback = std::move(callback);
-    self->descriptor.async_wait(event, [self, generation = self->generation](const auto&) {
-      if (generation == self->generation) Fire(self->callback);
+    self->descriptor.async_wait(event, [self, event, generation = self->generation](const auto&) {
+      if (generation != self->generation) return;
+      if (self->IsReady(event)) return Fire(self->callback);
+      Await(self, event, std::exchange(self->callback, nullptr));
     });
+  }
+
+  // Asio may hand the last event of a closed descriptor to the next one that is opened.
+  bool IsReady(Descriptor::wait_type event) {
+    pollfd probe{.fd = descriptor.native_handle(), .events = POLLIN};
+    if (event == Descriptor::wait_write) probe.events = POLLOUT;
+    return ::poll(&probe, 1, 0) > 0;
   }
 
   void Cancel() {
@@ -111,6 +121,7 @@ Watch::Watch(EventLoop& loop, UniqueFd fd) {
 
 Watch::~Watch() {
   state_->callback = nullptr;
+  ++state_->generation;
   boost::system::error_code ignored;
   std::ignore = state_->descriptor.close(ignored);
 }

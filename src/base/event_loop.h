@@ -67,7 +67,7 @@ class Watch {
   Watch(EventLoop& loop, UniqueFd fd);
   ~Watch();
 
-  // Each calls back once, in place of any earlier callback.
+  // Each calls back once, never spuriously, in place of any earlier callback.
   void WhenReadable(Callback callback);
   void WhenWritable(Callback callback);
   void Cancel();

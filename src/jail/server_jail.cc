@@ -2,7 +2,6 @@
 
 #include <linux/capability.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -87,6 +86,9 @@ Result<Descriptors> ConfineAndFork(const Jail& jail, const Program& program, Ser
   if (::sethostname(kHostName.data(), kHostName.size()) != 0) return SystemError("name the host");
   ::umask(022);
   TRY(EnterImage(*jail.spec, jail.run_filter));
+  // Libraries such as OpenSSL notice a fork by a change of pid, so the server must not have one
+  // that is likely in a sandbox. This setting belongs to our own pid namespace.
+  TRY(WriteFile("/proc/sys/kernel/ns_last_pid", "32000"));
   TRY(LimitResources());
   TRY(LimitCapabilities());
   TRY(ApplyFilter(jail.server_filter));
@@ -145,13 +147,18 @@ Result<Jail> Jail::Prepare(const JailSpec& spec) {
 Result<JailedServer> StartJailedServer(const Jail& jail, const Program& program) {
   SocketPair control = MakeMessageSockets();
   SocketPair status = MakeMessageSockets();
-  UniqueFd console(::memfd_create("console", MFD_CLOEXEC));
-  if (!control.ours || !status.ours || !console) return SystemError("open a server's descriptors");
+  // A pipe, as in its sandboxes, since interpreters remember what kind of file they print to.
+  std::array console_ends{-1, -1};
+  if (!control.ours || !status.ours || ::pipe2(console_ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
+    return SystemError("open a server's descriptors");
+  }
+  UniqueFd console(console_ends[0]);
+  const UniqueFd their_console(console_ends[1]);
   const pid_t pid = ::fork();
   if (pid < 0) return SystemError("fork");
   if (pid == 0) {
     status.ours = {};
-    Keep(jail, program, {.control = control.theirs.get(), .console = console.get()},
+    Keep(jail, program, {.control = control.theirs.get(), .console = their_console.get()},
          status.theirs.get());
   }
   status.theirs = {};

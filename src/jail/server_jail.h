@@ -26,7 +26,7 @@ struct Jail {
 
 struct JailedServer {
   UniqueFd control;  // Its socket; see channel/spawn.h.
-  UniqueFd console;  // A file with whatever it has printed.
+  UniqueFd console;  // A pipe with whatever it has printed; it never blocks either end.
   UniqueFd process;  // A pidfd.
 };
 

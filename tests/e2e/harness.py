@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SANDLOT = str(ROOT / "build/sandlot")
 KEY = "test-key"
-PATIENCE = 240  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
+PATIENCE = 40  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
 
 
 def skip_unless(condition, reason):

@@ -74,6 +74,6 @@ def test_a_wrong_setting_stops_start_up(tmp_path):
 def test_the_benchmark_runs_and_checks_its_replies():
     image = sandlot("image", "build").stdout.strip()
     report = subprocess.check_output(
-        [ROOT / "build/bench", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2"],
+        [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2"],
         text=True, timeout=PATIENCE)
     assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9

@@ -27,10 +27,7 @@ def named(daemon, name):
 
 
 def fork_servers(daemon):
-    keepers = {str(keeper.pid) for keeper in named(daemon, "sandlot-keeper")}
-    return [p for p in daemon.process.descendants()
-            if p.status.get("PPid", [""])[0] in keepers and len(p.status.get("NSpid", [])) > 0
-            and p.status["NSpid"][-1] == "2"]
+    return [p for p in daemon.process.descendants() if p.status.get("NSpid", [])[-1:] == ["32001"]]
 
 
 def kill(processes):

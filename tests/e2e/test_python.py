@@ -105,16 +105,16 @@ def test_anything_else_is_refused_with_its_path(daemon, expression, message):
 @pytest.mark.parametrize("keyword", ["def", "async def"])
 def test_a_traceback_holds_only_the_users_story(any_python, keyword):
     error = failure(any_python.python(f"""
-        import json
+        import fractions
         def parse(text):
-            return json.loads(text)
+            return fractions.Fraction(text)
         {keyword} run(inputs):
             try:
                 inputs.txet
             except AttributeError:
                 parse("nonsense")
     """, {"text": ""}), "exception")
-    assert error["line"] == 3 and error["message"].startswith("JSONDecodeError: Expecting value")
+    assert error["line"] == 3 and error["message"].startswith("ValueError: Invalid literal")
     assert 'parse("nonsense")' in error["traceback"] and "it has: text" in error["traceback"]
     assert "sandlot" not in error["traceback"] and "asyncio" not in error["traceback"]
 

@@ -33,7 +33,9 @@ def load(runtime: str) -> Callable[[], None]:
 
 
 def reseed() -> None:
-    """`random` and `tempfile` look after themselves; numpy's global generator does not."""
+    """`random` looks after itself; OpenSSL and numpy's global generator do not."""
+    if ssl := sys.modules.get("ssl"):
+        ssl.RAND_add(os.urandom(32), 32.0)
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(memoryview(os.urandom(32)).cast("I").tolist())
 

@@ -25,8 +25,7 @@ def run(inputs: Inputs) -> Outputs:
 
 def main(runtime: str) -> None:
     sys.argv = [job.SOURCE_PATH]
-    sys.path[0] = "/sandbox/work"
-    sys.path.append(os.path.dirname(job.SOURCE_PATH))
+    sys.path = ["/sandbox/work", *sys.path[1:], os.path.dirname(job.SOURCE_PATH), sys.path[0]]
     sys.dont_write_bytecode = True
     sys.set_int_max_str_digits(0)
     del os.environ["GLIBC_TUNABLES"]

@@ -57,10 +57,11 @@ class PendingSpawn final : public Operation {
 
 // A server has seen no user's data, so this is safe to log.
 std::string LastWords(const UniqueFd& console) {
-  std::array<char, 1000> tail{};
-  const off_t start = std::max<off_t>(0, ::lseek(console.get(), 0, SEEK_END) - std::ssize(tail));
-  const ssize_t size = ::pread(console.get(), tail.data(), tail.size(), start);
-  return size > 0 ? ": " + ToUtf8(Trim({tail.data(), static_cast<std::size_t>(size)})) : "";
+  constexpr std::size_t kShown = 1000;
+  std::string text(65536, '\0');
+  text.resize(std::max<ssize_t>(0, ::read(console.get(), text.data(), text.size())));
+  text.erase(0, text.size() - std::min(text.size(), kShown));
+  return text.empty() ? "" : ": " + ToUtf8(Trim(text));
 }
 
 }  // namespace

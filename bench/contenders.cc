@@ -1,0 +1,120 @@
+#include "contenders.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <memory>
+#include <vector>
+
+#include "base/files.h"
+#include "base/json_writer.h"
+#include "base/process.h"
+
+namespace sandlot::bench {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+
+Result<> CheckTotal(const Json& outputs, long n, std::string_view reply) {
+  if (outputs["total"].text() == std::to_string((2 * n) + 3)) return {};
+  return Fail(fmt::format("wrong answer for {}: {}", n, reply));
+}
+
+std::vector<std::string> InterpreterCommand(const Workload& workload) {
+  const std::string code(workload.code);
+  if (workload.language == "python") {
+    return {"/usr/bin/python3", "-c",
+            code + "import json, sys, types\n"
+                   "print(json.dumps(run(types.SimpleNamespace(**json.loads(sys.argv[1])))))"};
+  }
+  return {"/usr/bin/node", "-e",
+          code + "main(JSON.parse(process.argv[1]).records)"
+                 ".then((outputs) => console.log(JSON.stringify(outputs)))"};
+}
+
+// An empty `root` leaves the root as it is.
+Result<> Spawn(std::vector<std::string> command, const std::string& root, long n) {
+  command.push_back(fmt::format(kInputs, n));
+  const std::vector<std::string> environment{"OPENBLAS_NUM_THREADS=1", "LANG=C.UTF-8"};
+  const std::vector<char*> argv = ExecArray(command);
+  const std::vector<char*> envp = ExecArray(environment);
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("make a pipe");
+  const UniqueFd output(ends[0]);
+  UniqueFd theirs(ends[1]);
+  // NOLINTBEGIN(*-vfork, clang-analyzer-unix.Vfork): the baseline must be as cheap as it can be.
+  const pid_t pid = ::vfork();
+  if (pid == 0) {
+    ::dup2(ends[1], STDOUT_FILENO);
+    if (root.empty() || (::chroot(root.c_str()) == 0 && ::chdir("/") == 0)) {
+      ::execve(argv[0], argv.data(), envp.data());
+    }
+    ::_exit(1);
+  }
+  // NOLINTEND(*-vfork, clang-analyzer-unix.Vfork)
+  if (pid < 0) return SystemError("fork");
+  theirs = {};
+  const std::string printed = TRY(ReadAll(output.get(), "the output"));
+  ::waitpid(pid, nullptr, 0);
+  return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
+}
+
+struct HttpClient {
+  Result<> Run(long n) {
+    JsonWriter body;
+    body.BeginObject().Member("language", workload.language).Member("code", workload.code);
+    body.Member("inputs", Json::FromTrustedText(fmt::format(kInputs, n)));
+    body.Member("input_fields", Json::FromTrustedText(R"([{"name":"records","type":"array"}])"));
+    body.Member("output_fields", Json::FromTrustedText(R"([{"name":"total","type":"number"}])"));
+    http::request<http::string_body> request(http::verb::post, "/v1/runs", 11,
+                                             body.EndObject().Take());
+    request.set(http::field::authorization, std::string("Bearer ") + kApiKey);
+    request.prepare_payload();
+    http::response<http::string_body> response;
+    try {
+      if (!socket.is_open()) socket.connect({asio::ip::address_v4::loopback(), port});
+      http::write(socket, request);
+      http::read(socket, buffer, response);
+    } catch (const boost::system::system_error& error) {
+      return Fail(error.what());
+    }
+    const Json reply = Json::Parse(response.body(), 8).value_or(Json());
+    return CheckTotal(reply["outputs"], n, response.body());
+  }
+
+  Workload workload;
+  unsigned short port = 0;
+  asio::io_context context;
+  asio::ip::tcp::socket socket{context};
+  boost::beast::flat_buffer buffer;
+};
+
+}  // namespace
+
+Client SandlotClient(const Workload& workload, unsigned short port) {
+  const auto client = std::make_shared<HttpClient>();
+  client->workload = workload;
+  client->port = port;
+  return [client](long n) { return client->Run(n); };
+}
+
+Client SpawnClient(const Workload& workload, const std::string& image) {
+  return std::bind_front(Spawn, InterpreterCommand(workload), image);
+}
+
+Client BubblewrapClient(const Workload& workload, const std::string& image) {
+  std::vector<std::string> command{"/usr/bin/bwrap", "--unshare-all", "--die-with-parent",
+                                   "--ro-bind", image, "/", "--proc", "/proc", "--dev", "/dev",
+                                   "--tmpfs", "/tmp"};
+  const std::vector<std::string> interpreter = InterpreterCommand(workload);
+  command.insert(command.end(), interpreter.begin(), interpreter.end());
+  return std::bind_front(Spawn, command, "");
+}
+
+}  // namespace sandlot::bench

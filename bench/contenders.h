@@ -1,0 +1,25 @@
+// The ways of running a workload that are compared.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/result.h"
+#include "workloads.h"
+
+namespace sandlot::bench {
+
+// Runs the workload once for `n`, and fails unless the answer is right. For one thread only.
+using Client = std::function<Result<>(long n)>;
+
+inline constexpr const char* kApiKey = "bench";
+
+// Over one kept-alive HTTP connection.
+Client SandlotClient(const Workload& workload, unsigned short port);
+
+// The image's own interpreter, as a new process with no sandbox but a chroot.
+Client SpawnClient(const Workload& workload, const std::string& image);
+
+Client BubblewrapClient(const Workload& workload, const std::string& image);
+
+}  // namespace sandlot::bench

@@ -1,0 +1,38 @@
+// The daemon under test.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "base/unique_fd.h"
+
+namespace sandlot::bench {
+
+class Daemon {
+ public:
+  // With its default settings, logging included.
+  static Result<std::unique_ptr<Daemon>> Start(const std::string& program);
+
+  Daemon() = default;
+  Daemon(const Daemon&) = delete;
+  Daemon& operator=(const Daemon&) = delete;
+  ~Daemon();
+
+  unsigned short port() const { return port_; }
+
+  // Waits for a log line that holds `text`, and returns it.
+  Result<std::string> AwaitLog(std::string_view text) const;
+
+  // Summed over the daemon and all its descendants.
+  double ProportionalSetSizeMiB() const;
+
+ private:
+  std::string directory_;
+  pid_t pid_ = -1;
+  unsigned short port_ = 0;
+};
+
+}  // namespace sandlot::bench

@@ -1,0 +1,125 @@
+// Compares Sandlot with spawning the same interpreter, plainly and under bubblewrap, in one run.
+// docs/performance.md explains the method.
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <thread>
+
+#include "daemon.h"
+#include "measure.h"
+
+namespace sandlot::bench {
+namespace {
+
+struct Options {
+  std::string sandlot;
+  std::string image;
+  std::string only;
+  double seconds = 10;
+  std::size_t clients = 4UL * std::thread::hardware_concurrency();
+};
+
+struct Figures {
+  double rate() const { return static_cast<double>(busy.latencies.size()) / busy.elapsed.count(); }
+
+  Sample idle;
+  Sample busy;
+};
+
+std::vector<Client> Clients(std::size_t count, const std::function<Client()>& make) {
+  std::vector<Client> clients(count);
+  std::ranges::generate(clients, make);
+  return clients;
+}
+
+Result<Figures> Exercise(const Options& options, const std::function<Client()>& make) {
+  constexpr Milliseconds kIdleGap{30};
+  const Seconds duration(options.seconds);
+  const std::vector<Client> many = Clients(options.clients, make);
+  const std::vector<Client> one = Clients(1, make);
+  TRY(Measure(many, duration / 10, {}));  // Warms caches and pools.
+  Figures figures;
+  figures.busy = TRY(Measure(many, duration, {}));
+  figures.idle = TRY(Measure(one, duration, kIdleGap));
+  return figures;
+}
+
+void PrintRow(const Workload& workload, std::string_view contender, const Figures& figures,
+              const Figures& plain) {
+  const Milliseconds median = figures.idle.Percentile(0.5);
+  const Milliseconds cpu = figures.busy.cpu / figures.busy.latencies.size();
+  fmt::print("| {} | {} | {:.1f} | {:.1f}x | {:.2f} | 1/{:.1f} | {:.1f} | {:.1f} | {:.2f} |\n",
+             workload.name, contender, figures.rate(), figures.rate() / plain.rate(), median.count(),
+             plain.idle.Percentile(0.5) / median, figures.idle.Percentile(0.99).count(),
+             figures.busy.Percentile(0.99).count(), cpu.count());
+  std::ignore = std::fflush(stdout);
+}
+
+Result<> Compare(const Options& options, const Daemon& daemon, const Workload& workload) {
+  const auto spawn = [&] { return SpawnClient(workload, options.image); };
+  const auto bubblewrap = [&] { return BubblewrapClient(workload, options.image); };
+  const auto sandlot = [&] { return SandlotClient(workload, daemon.port()); };
+  const Figures plain = TRY(Exercise(options, spawn));
+  PrintRow(workload, "plain spawn", plain, plain);
+  PrintRow(workload, "bubblewrap", TRY(Exercise(options, bubblewrap)), plain);
+  PrintRow(workload, "Sandlot", TRY(Exercise(options, sandlot)), plain);
+  return {};
+}
+
+// On a new daemon, which has yet to make the slots for them.
+Result<> TimeSleepers(const Options& options, const Workload& workload) {
+  constexpr std::size_t kSleepers = 200;
+  const std::string code =
+      std::string(workload.code) + (workload.language == "python"
+                                        ? "import time\ntime.sleep(0.5)"
+                                        : "await new Promise((done) => setTimeout(done, 500));");
+  const Workload sleeper{.name = workload.name, .language = workload.language, .code = code};
+  const auto daemon = TRY(Daemon::Start(options.sandlot));
+  TRY(daemon->AwaitLog("python-data"));
+  const auto make = [&] { return SandlotClient(sleeper, daemon->port()); };
+  const Sample sample = TRY(Measure(Clients(kSleepers, make), {}, {}));
+  fmt::print("{} {} runs that each sleep 0.5 s: {:.2f} s\n", kSleepers, workload.language,
+             sample.elapsed.count());
+  return {};
+}
+
+Result<> CompareAll(const Options& options) {
+  const auto daemon = TRY(Daemon::Start(options.sandlot));
+  TRY(daemon->AwaitLog("python-data"));
+  fmt::print(
+      "| Workload | Run by | Runs/s | Against spawn | Idle median, ms | Against spawn "
+      "| Idle p99, ms | Busy p99, ms | CPU per run, ms |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
+  for (const Workload& workload : kWorkloads) {
+    if (workload.name.contains(options.only)) TRY(Compare(options, *daemon, workload));
+  }
+  std::this_thread::sleep_for(Seconds(1));
+  fmt::print("\nIdle memory, pools warm: {:.0f} MiB PSS\n", daemon->ProportionalSetSizeMiB());
+  return {};
+}
+
+Result<> Run(const Options& options) {
+  if (::geteuid() != 0) return Fail("run this as root: the baselines chroot into the image");
+  TRY(CompareAll(options));
+  TRY(TimeSleepers(options, kWorkloads[0]));
+  return TimeSleepers(options, kWorkloads[1]);
+}
+
+}  // namespace
+}  // namespace sandlot::bench
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory throws, and should abort.
+int main(int argc, char** argv) {
+  sandlot::bench::Options options;
+  CLI::App app("Measures Sandlot against spawning the same interpreter.");
+  app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
+  app.add_option("--image", options.image, "The guest image's directory")->required();
+  app.add_option("--only", options.only, "Only workloads with this in their name");
+  app.add_option("--seconds", options.seconds, "Length of each measurement");
+  app.add_option("--clients", options.clients, "Concurrent clients; by default four per core");
+  CLI11_PARSE(app, argc, argv);
+  const sandlot::Result<> outcome = sandlot::bench::Run(options);
+  if (!outcome) fmt::print(stderr, "bench: {}\n", outcome.error().message);
+  return outcome ? 0 : 1;
+}

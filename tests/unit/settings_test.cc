@@ -1,0 +1,70 @@
+#include "cli/settings.h"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "base/files.h"
+
+namespace sandlot {
+namespace {
+
+using testing::HasSubstr;
+
+Result<Settings> Load(std::string_view toml, const std::vector<std::string>& environment = {}) {
+  const std::string path = testing::TempDir() + "sandlot-" + std::to_string(::getpid()) + ".toml";
+  std::ofstream(path) << toml;
+  Result<Settings> settings = LoadSettings(path, environment);
+  ::unlink(path.c_str());
+  return settings;
+}
+
+std::string Refusal(std::string_view toml, const std::vector<std::string>& environment = {}) {
+  const Result<Settings> settings = Load(toml, environment);
+  return settings ? "accepted" : settings.error().message;
+}
+
+TEST(Settings, ReadsAFileAsAnEditorSavesIt) {
+  const Settings settings =
+      Load("\xEF\xBB\xBF# note\r\n\r\n[Limits]\r\nMemory_MiB = 64\r\ncpu_cores = 2\r\n[runs]\r\n").value();
+  EXPECT_EQ(settings.limits.memory.count, 64);
+  EXPECT_EQ(settings.limits.cpu_cores, 2);
+}
+
+TEST(Settings, TheEnvironmentWinsUnlessItIsEmpty) {
+  const Settings settings =
+      Load("limits.disk_mib = 1\nlimits.processes = 9",
+           {"SANDLOT_LIMITS_DISK_MIB=2\r", "SANDLOT_LIMITS_PROCESSES=", "SANDLOT_RUNS_FORK=False"})
+          .value();
+  EXPECT_EQ(settings.limits.disk.count, 2);
+  EXPECT_EQ(settings.limits.processes, 9);
+  EXPECT_FALSE(settings.native.fork);
+}
+
+TEST(Settings, NamesWhatIsWrong) {
+  EXPECT_THAT(Refusal("[limit]\nmemory_mib = 64"), HasSubstr("line 2: limit.memory_mib is not"));
+  EXPECT_THAT(Refusal("[nonsense]"), HasSubstr("nonsense is not a setting"));
+  EXPECT_THAT(Refusal("limits = 5"), HasSubstr("limits is not a setting"));
+  EXPECT_THAT(Refusal("limits.memory_mib = '64'"), HasSubstr("limits.memory_mib must be a whole"));
+  EXPECT_THAT(Refusal("limits.memory_mib = 64.5"), HasSubstr("limits.memory_mib must be a whole"));
+  EXPECT_THAT(Refusal("limits.cpu_cores = -1"), HasSubstr("from 0.05 to 1024"));
+  EXPECT_THAT(Refusal("runs.fork = 'no'"), HasSubstr("runs.fork must be true or false"));
+  EXPECT_THAT(Refusal("server.log_level = 'loud'"), HasSubstr("server.log_level"));
+  EXPECT_THAT(Refusal("limits.timeout_seconds = 500"), HasSubstr("limits.max_timeout_seconds"));
+  EXPECT_THAT(Refusal("\n[limits"), HasSubstr("line 2"));
+  EXPECT_THAT(Refusal("\xFF\xFE["), HasSubstr("not UTF-8"));
+  EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEU=1"}), HasSubstr("SANDLOT_RUNS_QUEU is not"));
+  EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEUE=nan"}), HasSubstr("SANDLOT_RUNS_QUEUE (runs.queue)"));
+}
+
+TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
+  EXPECT_EQ(Refusal("", {"SANDLOT_PORT=tcp://10.0.0.1:80", "SANDLOT_SERVICE_HOST=x"}), "accepted");
+}
+
+TEST(Settings, EachIsInTheManual) {
+  const std::string manual = ReadFile(SOURCE_DIR "/docs/configuration.md").value();
+  for (const std::string& name : SettingNames()) EXPECT_TRUE(manual.contains("`" + name + "`")) << name;
+}
+
+}  // namespace
+}  // namespace sandlot
