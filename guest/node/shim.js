@@ -4,8 +4,9 @@
 /**
  * @typedef {object} Shim
  * @property {() => boolean} forkSandboxes Returns in each new sandbox; true if it may rehearse.
- * @property {() => void} announceReady
+ * @property {() => void} awaitJob
  * @property {() => ArrayBuffer} randomSeed 16 bytes from the kernel.
+ * @property {() => void} watchForStall Fails the run once nothing is left to wait for.
  * @property {() => never} exit
  */
 

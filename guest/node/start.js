@@ -4,7 +4,7 @@
 const fs = require("node:fs");
 const v8 = require("node:v8");
 const { useBlockingConsole, writeAll } = require("./console.js");
-const { UsageError, errorResult } = require("./failures.js");
+const { errorResult } = require("./failures.js");
 const { perform } = require("./job.js");
 const { preload } = require("./preload.js");
 const { reseed, replaceMathRandom } = require("./random.js");
@@ -12,6 +12,7 @@ const shim = require("./shim.js");
 
 const JOB_FD = 3;
 const RESULT_FD = 4;
+const WORKER_PID = 2;
 
 const REHEARSAL = JSON.stringify({
   convention: "named_main",
@@ -33,14 +34,15 @@ const REHEARSAL = JSON.stringify({
 async function becomeForkServer(runtime) {
   preload(runtime);
   for (let i = 0; i < 50; i++) await perform(REHEARSAL);
+  await new Promise((resolve) => setTimeout(resolve));
+  Object.defineProperty(process, "pid", { value: WORKER_PID });
   // Outside the loop's poll phase, whose descriptors are about to be replaced.
   await new Promise(setImmediate);
 
   const hasTime = shim.forkSandboxes();
-  Object.defineProperty(process, "pid", { value: Number(fs.readlinkSync("/proc/self")) });
   reseed();
   if (hasTime) await perform(REHEARSAL);
-  shim.announceReady();
+  shim.awaitJob();
 }
 
 /** @param {number} size */
@@ -70,9 +72,7 @@ function catchEarlyEnds() {
   process.on("uncaughtException", (error) => {
     if (process.listenerCount("uncaughtException") === 1) fail(error);
   });
-  process.on("beforeExit", () => {
-    fail(new UsageError("main never finished: it awaits a promise that nothing will settle"));
-  });
+  shim.watchForStall();
   process.exit = /** @type {typeof process.exit} */ (
     (code) => fail(new Error(`the code called process.exit(${code ?? ""}) before main returned`))
   );

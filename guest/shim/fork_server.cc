@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -85,7 +87,6 @@ void BecomeSandbox(const SpawnRequest& request, AttachedFds& attached, const Run
   for_daemon[SpawnReply::kResult] = OpenPipeAt(kResultFd);
   for_daemon[SpawnReply::kStdout] = OpenPipeAt(STDOUT_FILENO);
   for_daemon[SpawnReply::kStderr] = OpenPipeAt(STDERR_FILENO);
-  ContinueUnderReaper();
 }
 
 }  // namespace
@@ -96,6 +97,7 @@ bool ForkSandboxes() {
   Require(static_cast<bool>(own_pid_namespace), "open the pid namespace");
   InterpreterFds interpreter_fds;
   interpreter_fds.List(own_pid_namespace.get());
+  ::malloc_trim(0);  // Every fork pays for every resident page.
   // The daemon watches each sandbox itself, so the kernel may reap them.
   std::ignore = std::signal(SIGCHLD, SIG_IGN);
   Require(SendMessage(kControlFd, ServerReady{}), "greet the daemon");
@@ -120,11 +122,17 @@ bool ForkSandboxes() {
 }
 
 void AnnounceReady() {
-  AwaitReaper();
   const std::span fds(for_daemon.data(), for_daemon.size() - (for_daemon.back() < 0 ? 1 : 0));
   if (!SendMessage(reply_socket, SpawnReply{}, fds)) ::_exit(1);
   for (const int fd : fds) ::close(fd);
   ::close(std::exchange(reply_socket, -1));
+}
+
+void AwaitJob() {
+  AnnounceReady();
+  pollfd job{.fd = kJobFd, .events = POLLIN};
+  TEMP_FAILURE_RETRY(::poll(&job, 1, -1));
+  ContinueUnderReaper();
 }
 
 void Require(bool succeeded, const char* step) {

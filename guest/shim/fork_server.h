@@ -4,11 +4,14 @@
 namespace sandlot::shim {
 
 // Serves the daemon's requests and exits when the daemon hangs up. It returns only in a new
-// sandbox, once for each, fully confined. The result says whether there is time to rehearse.
+// sandbox, once for each, as its confined PID 1. The result says whether there is time to rehearse.
 bool ForkSandboxes();
 
 // Hands this sandbox's pipes to the daemon, which may send a job from then on.
 void AnnounceReady();
+
+// Announces, and waits as one process until a job arrives. Then returns as PID 2, under a reaper.
+void AwaitJob();
 
 // Unless `succeeded`, tells the daemon that `step` failed, with errno, and ends the sandbox.
 void Require(bool succeeded, const char* step);

@@ -27,6 +27,12 @@ int napi_get_boolean(Handle env, bool value, Handle* result);
 int napi_create_arraybuffer(Handle env, size_t size, void** data, Handle* result);
 int napi_get_uv_event_loop(Handle env, Handle* loop);
 int uv_loop_fork(Handle loop);
+int uv_loop_alive(Handle loop);
+int uv_timer_init(Handle loop, Handle timer);
+int uv_timer_start(Handle timer, void (*callback)(Handle), uint64_t first_ms, uint64_t repeat_ms);
+Handle uv_handle_get_loop(Handle handle);
+void uv_ref(Handle handle);
+void uv_unref(Handle handle);
 int RAND_poll();
 }
 // NOLINTEND(readability-identifier-naming)
@@ -69,8 +75,8 @@ Handle NodeForkSandboxes(Handle env, Handle /*call*/) {
   return result;
 }
 
-Handle NodeAnnounceReady(Handle /*env*/, Handle /*call*/) {
-  AnnounceReady();
+Handle NodeAwaitJob(Handle /*env*/, Handle /*call*/) {
+  AwaitJob();
   return nullptr;
 }
 
@@ -86,10 +92,35 @@ Handle RandomSeed(Handle env, Handle /*call*/) {
 // Node's own exit waits for threads that the fork left behind.
 Handle Exit(Handle /*env*/, Handle /*call*/) { ::_exit(0); }
 
-[[noreturn]] void ReportHeapIsFull() {
-  constexpr std::string_view kResult = R"({"error":{"kind":"memory"}})";
-  ::_exit(::write(kResultFd, kResult.data(), kResult.size()) > 0 ? 0 : 1);
+[[noreturn]] void ExitWith(std::string_view result) {
+  ::_exit(::write(kResultFd, result.data(), result.size()) > 0 ? 0 : 1);
 }
+
+void CheckForStall(Handle timer) {
+  // Twice, since a task that V8 has queued for this thread does not count as something to wait for.
+  static int times_empty = 0;
+  uv_unref(timer);
+  times_empty = uv_loop_alive(uv_handle_get_loop(timer)) == 0 ? times_empty + 1 : 0;
+  if (times_empty == 2) {
+    ExitWith(R"({"error":{"kind":"exception","message":)"
+             R"("main never finished: it awaits a promise that nothing will settle"}})");
+  }
+  uv_ref(timer);
+}
+
+// With nothing left in its loop, Node would wait for V8's background tasks, which have no thread
+// to run them. This timer keeps the loop going, and notices when it is all that does.
+Handle WatchForStall(Handle env, Handle /*call*/) {
+  constexpr std::uint64_t kIntervalMs = 200;
+  alignas(16) static std::array<char, 512> timer;  // libuv's struct takes 152 bytes.
+  Handle loop = nullptr;
+  napi_get_uv_event_loop(env, &loop);
+  uv_timer_init(loop, timer.data());
+  uv_timer_start(timer.data(), CheckForStall, kIntervalMs, kIntervalMs);
+  return nullptr;
+}
+
+[[noreturn]] void ReportHeapIsFull() { ExitWith(R"({"error":{"kind":"memory"}})"); }
 
 // By default a full heap is an abort like any other.
 void WatchHeap() {
@@ -114,8 +145,9 @@ extern "C" [[gnu::visibility("default")]] Handle napi_register_module_v1(Handle 
                                                                          Handle exports) {
   WatchHeap();
   Export(env, exports, "forkSandboxes", NodeForkSandboxes);
-  Export(env, exports, "announceReady", NodeAnnounceReady);
+  Export(env, exports, "awaitJob", NodeAwaitJob);
   Export(env, exports, "randomSeed", RandomSeed);
+  Export(env, exports, "watchForStall", WatchForStall);
   Export(env, exports, "exit", Exit);
   return exports;
 }

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <csignal>
 
 #include "channel/job.h"
@@ -26,7 +25,6 @@ Stack reaper_stack;
 Stack launch_stack;
 ucontext_t caller;
 ucontext_t reaper;
-std::atomic<bool> reaper_is_bare = false;
 
 int ResumeCaller(void* /*unused*/) { return ::setcontext(&caller); }
 
@@ -39,10 +37,8 @@ int ResumeCaller(void* /*unused*/) { return ::setcontext(&caller); }
                               CLONE_VM | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD,
                               nullptr, nullptr, nullptr, cached_id);
   Require(child > 0, "start the worker");
-  Require(::syscall(SYS_close_range, 0, kResultFd - 1, 0) == 0 &&
-              ::syscall(SYS_close_range, kResultFd + 1, ~0U, 0) == 0,
-          "close the reaper's descriptors");
-  reaper_is_bare = true;
+  ::syscall(SYS_close_range, 0, kResultFd - 1, 0);
+  ::syscall(SYS_close_range, kResultFd + 1, ~0U, 0);
 
   ExitTrailer trailer;
   rusage usage{};
@@ -67,10 +63,6 @@ void ContinueUnderReaper() {
   ::swapcontext(&caller, &reaper);
 
   ::syscall(SYS_set_robust_list, robust_mutexes, size);
-}
-
-void AwaitReaper() {
-  while (!reaper_is_bare) ::sched_yield();
 }
 
 }  // namespace sandlot::shim

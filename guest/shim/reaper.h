@@ -11,7 +11,4 @@ namespace sandlot::shim {
 // second time. The reaper is therefore as untrusted as the user's code, and as confined.
 void ContinueUnderReaper();
 
-// Returns once the reaper has closed every descriptor but the result pipe.
-void AwaitReaper();
-
 }  // namespace sandlot::shim

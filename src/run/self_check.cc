@@ -6,15 +6,15 @@ namespace sandlot {
 namespace {
 
 constexpr std::string_view kPython = R"(
-import os, random, sys, threading
+import _thread, os, sys
 
 def run(inputs):
-    drawn = []
-    thread = threading.Thread(target=lambda: drawn.append(random.random()))
-    thread.start()
-    thread.join()
+    done = _thread.allocate_lock()
+    done.acquire()
+    _thread.start_new_thread(done.release, ())
+    done.acquire()
     assert os.system("true") == 0
-    return {"version": sys.version.split()[0], "random": {"random": drawn[0]}}
+    return {"version": sys.version.split()[0], "draws": {"urandom": os.urandom(16).hex()}}
 )";
 
 constexpr std::string_view kJavaScript = R"(
@@ -26,8 +26,8 @@ async function main() {
   await require("util").promisify(require("child_process").execFile)("true");
   await WebAssembly.compile(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]));
   const bytes = crypto.randomBytes(16).toString("hex");
-  const random = { "Math.random": Math.random(), randomBytes: bytes, UUID: crypto.randomUUID() };
-  return { version: process.versions.node, random };
+  const draws = { "Math.random": Math.random(), randomBytes: bytes, UUID: crypto.randomUUID() };
+  return { version: process.versions.node, draws };
 }
 )";
 
@@ -43,8 +43,8 @@ Result<Json> RunOnce(RunService& service, Language language) {
 Result<std::string> SelfCheck(RunService& service, Language language) {
   const Json first = TRY(RunOnce(service, language));
   const Json second = TRY(RunOnce(service, language));
-  for (auto sources = first["random"].Items(); const auto source = sources.Next();) {
-    if (source->value.text() == second["random"][source->name].text()) {
+  for (auto sources = first["draws"].Items(); const auto source = sources.Next();) {
+    if (source->value.text() == second["draws"][source->name].text()) {
       return Fail(fmt::format("two runs got the same value from {}", source->name));
     }
   }

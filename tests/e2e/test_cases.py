@@ -30,6 +30,7 @@ def check(daemon, case):
 @pytest.fixture(scope="module")
 def warmed(daemon):
     daemon.warm("python-data", "python", "# pandas")
+    daemon.warm("python-std", "python", "# random")
     daemon.warm("python-libs", "python", "# yaml")
     daemon.warm("python-plot", "python", "# matplotlib")
     daemon.warm("node-libs", "javascript", "// lodash")

@@ -30,6 +30,7 @@ JAVASCRIPT = """
 
 
 def test_python(daemon):
+    daemon.warm("python-std", "python", "# random")
     assert_never_repeats(lambda: daemon.python(PYTHON % ""))
 
 

@@ -16,7 +16,7 @@ CONVENTIONS = {"typed_run": typed_run.call}
 
 def perform(payload: bytes) -> bytes:
     try:
-        job = json.loads(payload)
+        job = json.loads(payload.decode())
         del payload
         value = CONVENTIONS[job["convention"]](job, lambda: _load(job["code"]))
         return outputs.encode_result(value, job["output_types"], job["max_depth"])

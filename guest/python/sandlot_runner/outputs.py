@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import array
 import binascii
 import collections
 import datetime
-import decimal
 import json
 import math
 import sys
 from collections.abc import Mapping, MappingView, Set
 from json.encoder import encode_basestring as quote  # type: ignore[attr-defined]
-from typing import Any
 
-SEQUENCES = (list, tuple, range, collections.deque, array.array, MappingView)
+TYPE_CHECKING = False  # Importing `typing` would make every sandbox slower to fork.
+if TYPE_CHECKING:
+    from typing import Any
+
+SEQUENCES = (list, tuple, range, collections.deque, MappingView)
 BYTES = (bytes, bytearray, memoryview)
 HINTS = {
     "DataFrame": 'use .to_dict("records")',
@@ -118,7 +119,7 @@ def _scalar_text(value: object) -> str | None:
         return int.__repr__(value)
     if isinstance(value, float):
         return float.__repr__(value) if math.isfinite(value) else "null"
-    if isinstance(value, decimal.Decimal):
+    if (decimal := sys.modules.get("decimal")) and isinstance(value, decimal.Decimal):
         return str(value) if value.is_finite() else "null"
     return None
 
@@ -142,6 +143,8 @@ def _simplify(value: Any) -> object:
             return list(value)
     if (numpy := sys.modules.get("numpy")) and isinstance(value, (numpy.ndarray, numpy.generic)):
         return _simplify_numpy(numpy, value)
+    if (array := sys.modules.get("array")) and isinstance(value, array.array):
+        return value.tolist()
     if isinstance(value, (datetime.date, datetime.time)):
         return value.isoformat()
     if isinstance(value, Set) and not isinstance(value, MappingView):
@@ -159,6 +162,7 @@ def _simplify_numpy(numpy: Any, value: Any) -> object:
     if value.ndim > 0:
         return list(value)
     if value.dtype == numpy.longdouble:
+        import decimal
         return decimal.Decimal(str(value))
     if numpy.isnat(value):
         return None

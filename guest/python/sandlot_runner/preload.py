@@ -6,24 +6,25 @@ import os
 import sys
 from collections.abc import Callable
 
-# Every sandbox pays for the server's size, and for `threading`, which has work to do after a fork.
-COMMON = """base64 collections copy csv dataclasses datetime decimal functools hashlib hmac
-itertools linecache math random re statistics string textwrap time traceback typing urllib.parse
-uuid __future__ _strptime"""
+# A fork costs in proportion to the server's size, so the plain one is kept small.
+PLAIN = "base64 collections datetime functools itertools math re time __future__"
+STANDARD = """copy csv dataclasses decimal hashlib hmac random secrets statistics string textwrap
+traceback typing urllib.parse uuid zoneinfo _strptime"""
 LIBRARIES = """asyncio concurrent.futures.thread httpx jinja2 logging multiprocessing.pool pathlib
-PIL.Image requests subprocess tempfile yaml zoneinfo"""
+PIL.Image requests subprocess tempfile yaml"""
 DATA = "numpy numpy.random pandas openpyxl"
 
 
 def load(runtime: str) -> Callable[[], None]:
     """Returns a function that exercises the libraries, to bring their pages in."""
     modules, rehearse = {
-        "python": ("", lambda: None),
-        "python-libs": (LIBRARIES, lambda: None),
-        "python-data": (DATA, _group_rows),
-        "python-plot": (DATA + " matplotlib.pyplot", _group_rows),
+        "python": ([], lambda: None),
+        "python-std": ([STANDARD], lambda: None),
+        "python-libs": ([STANDARD, LIBRARIES], lambda: None),
+        "python-data": ([STANDARD, DATA], _group_rows),
+        "python-plot": ([STANDARD, DATA, "matplotlib.pyplot"], _group_rows),
     }[runtime]
-    for name in f"{COMMON} {modules}".split():
+    for name in " ".join([PLAIN, *modules]).split():
         importlib.import_module(name)
     if runtime == "python-plot":
         _draw_chart()

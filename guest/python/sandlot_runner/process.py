@@ -1,11 +1,10 @@
 """The life of the process: preload, fork, read a job, write its result, leave."""
 
-import gc
 import json
 import os
 import sys
 
-from . import job, preload, shim
+from . import heap, job, preload, shim
 
 JOB_FD = 3
 RESULT_FD = 4
@@ -48,16 +47,14 @@ def _become_fork_server(runtime: str) -> None:
     rehearse_libraries = preload.load(runtime)
     for _ in range(10):  # Until the interpreter has specialised our bytecode.
         job.perform(REHEARSAL)
-    # A collection would otherwise write to, and so copy, every page of the server's objects.
-    gc.collect()
-    gc.freeze()
+    heap.freeze()
 
     has_time = shim.fork_sandboxes()
     preload.reseed()
     if has_time:
         job.perform(REHEARSAL)
         rehearse_libraries()
-    shim.announce_ready()
+    shim.await_job()
 
 
 def _read_job() -> bytes:

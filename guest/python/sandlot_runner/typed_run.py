@@ -7,9 +7,12 @@ import builtins
 import datetime
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from types import ModuleType
-from typing import Any
 
 from .failures import UsageError
+
+TYPE_CHECKING = False  # Importing `typing` would make every sandbox slower to fork.
+if TYPE_CHECKING:
+    from typing import Any
 
 PYTHON_TYPES = {
     "string": str,

@@ -22,6 +22,9 @@ constexpr std::array kRuntimes{
     Runtime{"python-libs", kPython, kOnDemand,
             "async asyncio concurrent httpx jinja2 logging multiprocessing PIL requests subprocess "
             "tempfile threading yaml"},
+    Runtime{"python-std", kPython, kOnDemand,
+            "csv dataclasses decimal hashlib hmac random secrets statistics strptime traceback "
+            "typing urllib uuid zoneinfo"},
     Runtime{"python", kPython, kPlain},
     Runtime{"python-cold", kPython, kCold},
     Runtime{"node-libs", kJavaScript, kOnDemand, "axios crypto-js dayjs lodash moment qs uuid"},

@@ -91,8 +91,8 @@ void SandboxPool::OnServerReady() {
 
 Result<> SandboxPool::Spawn() {
   Slots::Lease slot = TRY(slots_.Acquire());
-  // When many are missing at once, the CPU is better spent on making the next.
-  const bool rehearse = waiters_.empty() && spawning_.empty();
+  // When more than one is missing, the CPU is better spent on making the next.
+  const bool rehearse = waiters_.empty() && spares_.size() + 1 == options_.spares;
   const auto entry = spawning_.emplace(spawning_.end());
   auto spawn = serving_->Spawn(std::move(slot), rehearse,
                                [this, entry, generation = generation_](Result<Sandbox> sandbox) {

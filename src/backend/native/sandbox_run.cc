@@ -127,7 +127,6 @@ void SandboxRun::CheckLimits() {
   }
 }
 
-// The runner closes its end before any user code runs, so nothing can put bytes back.
 bool SandboxRun::JobWasNeverRead() const {
   int unread = 0;
   return ::ioctl(job_pipe_.fd(), FIONREAD, &unread) == 0 && std::cmp_equal(unread, sent_);
