@@ -30,12 +30,14 @@ std::vector<std::string> InterpreterCommand(const Workload& workload) {
   const std::string code(workload.code);
   if (workload.language == "python") {
     return {"/usr/bin/python3", "-c",
-            code + "import json, sys, types\n"
-                   "print(json.dumps(run(types.SimpleNamespace(**json.loads(sys.argv[1])))))"};
+            code +
+                "import json, sys, types\n"
+                "print(json.dumps(run(types.SimpleNamespace(**json.loads(sys.argv[1])))))"};
   }
   return {"/usr/bin/node", "-e",
-          code + "main(JSON.parse(process.argv[1]).records)"
-                 ".then((outputs) => console.log(JSON.stringify(outputs)))"};
+          code +
+              "main(JSON.parse(process.argv[1]).records)"
+              ".then((outputs) => console.log(JSON.stringify(outputs)))"};
 }
 
 // An empty `root` leaves the root as it is.
@@ -110,8 +112,9 @@ Client SpawnClient(const Workload& workload, const std::string& image) {
 
 Client BubblewrapClient(const Workload& workload, const std::string& image) {
   std::vector<std::string> command{"/usr/bin/bwrap", "--unshare-all", "--die-with-parent",
-                                   "--ro-bind", image, "/", "--proc", "/proc", "--dev", "/dev",
-                                   "--tmpfs", "/tmp"};
+                                   "--ro-bind",      image,           "/",
+                                   "--proc",         "/proc",         "--dev",
+                                   "/dev",           "--tmpfs",       "/tmp"};
   const std::vector<std::string> interpreter = InterpreterCommand(workload);
   command.insert(command.end(), interpreter.begin(), interpreter.end());
   return std::bind_front(Spawn, command, "");

@@ -23,7 +23,8 @@ double TreeSizeKiB(std::string_view pid) {
   for (const std::string_view line : Split(rollup, '\n')) {
     if (line.starts_with("Pss:")) size = ParseNumber<double>(Split(line, ' ').at(1)).value_or(0);
   }
-  const std::string children = ReadFile(fmt::format("/proc/{0}/task/{0}/children", pid)).value_or("");
+  const std::string children =
+      ReadFile(fmt::format("/proc/{0}/task/{0}/children", pid)).value_or("");
   for (const std::string_view child : Split(Trim(children), ' ')) size += TreeSizeKiB(child);
   return size;
 }

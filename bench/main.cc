@@ -51,9 +51,10 @@ void PrintRow(const Workload& workload, std::string_view contender, const Figure
   const Milliseconds median = figures.idle.Percentile(0.5);
   const Milliseconds cpu = figures.busy.cpu / figures.busy.latencies.size();
   fmt::print("| {} | {} | {:.1f} | {:.1f}x | {:.2f} | 1/{:.1f} | {:.1f} | {:.1f} | {:.2f} |\n",
-             workload.name, contender, figures.rate(), figures.rate() / plain.rate(), median.count(),
-             plain.idle.Percentile(0.5) / median, figures.idle.Percentile(0.99).count(),
-             figures.busy.Percentile(0.99).count(), cpu.count());
+             workload.name, contender, figures.rate(), figures.rate() / plain.rate(),
+             median.count(), plain.idle.Percentile(0.5) / median,
+             figures.idle.Percentile(0.99).count(), figures.busy.Percentile(0.99).count(),
+             cpu.count());
   std::ignore = std::fflush(stdout);
 }
 

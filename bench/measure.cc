@@ -18,7 +18,8 @@ Seconds BusyTime() {
   const auto fields = Split(Split(stat, '\n').at(0), ' ');
   double ticks = 0;
   // user, nice, system, irq and softirq
-  for (const int field : {1, 2, 3, 6, 7}) ticks += ParseNumber<double>(fields.at(field)).value_or(0);
+  for (const int field : {1, 2, 3, 6, 7})
+    ticks += ParseNumber<double>(fields.at(field)).value_or(0);
   return Seconds(ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)));
 }
 

@@ -40,9 +40,11 @@ install_build_packages() {
     mmdebstrap debian-archive-keyring ca-certificates uidmap
 }
 
+configure() { [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja >/dev/null; }
+
 # build TARGET...
 build() {
-  [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja >/dev/null
+  configure
   # A compiler can need 1 GiB, so Ninja's default of two more than the cores is too many.
   cmake --build build --parallel "$(nproc)" --target "$@" >&2
 }

@@ -1,6 +1,5 @@
 // Node's own stdout and stderr are tied to the descriptors that they first saw, and may hold text
 // back. These write at once to whatever 1 and 2 are now, so that nothing is lost on a kill.
-"use strict";
 
 const { writeSync } = require("node:fs");
 const { Writable } = require("node:stream");

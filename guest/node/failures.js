@@ -1,5 +1,4 @@
 // Describes an error in the user's terms: their line, and none of our frames.
-"use strict";
 
 const { statfsSync } = require("node:fs");
 const { inspect, types } = require("node:util");
@@ -42,7 +41,8 @@ function messageOf(error) {
 /** @param {unknown} error */
 function framesOf(error) {
   const lines = isError(error) ? String(error.stack).split("\n") : [];
-  const isOurs = (/** @type {string} */ line) => line.includes(__dirname) || /[ (]node:internal/.test(line);
+  const isOurs = (/** @type {string} */ line) =>
+    line.includes(__dirname) || /[ (]node:internal/.test(line);
   return lines.filter((line) => /^\s+at /.test(line) && !isOurs(line));
 }
 

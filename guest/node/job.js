@@ -1,5 +1,4 @@
 // Turns a job into its result: loads the code, calls it, and reports what came of that.
-"use strict";
 
 const { errorResult } = require("./failures.js");
 const namedMain = require("./named_main.js");

@@ -1,12 +1,15 @@
 // `require` and `import` for the user's code, as if it were a file in the working directory.
-"use strict";
 
 const { createRequire } = require("node:module");
 const { pathToFileURL } = require("node:url");
 const { SOURCE_PATH } = require("./failures.js");
 
 const SOURCE_URL = pathToFileURL(SOURCE_PATH).href;
-const ONLY_FOR_IMPORT = ["ERR_REQUIRE_ESM", "ERR_REQUIRE_ASYNC_MODULE", "ERR_PACKAGE_PATH_NOT_EXPORTED"];
+const ONLY_FOR_IMPORT = [
+  "ERR_REQUIRE_ESM",
+  "ERR_REQUIRE_ASYNC_MODULE",
+  "ERR_PACKAGE_PATH_NOT_EXPORTED",
+];
 
 const userRequire = createRequire(SOURCE_PATH);
 
@@ -26,7 +29,9 @@ async function importModule(specifier) {
       if (!ONLY_FOR_IMPORT.includes(/** @type {any} */ (error)?.code)) throw error;
     }
   }
-  const members = await import(specifier.startsWith(".") ? new URL(specifier, SOURCE_URL).href : specifier);
+  const members = await import(
+    specifier.startsWith(".") ? new URL(specifier, SOURCE_URL).href : specifier
+  );
   return { members, main: members.default };
 }
 

@@ -1,5 +1,4 @@
 // The calling convention `async function main(a, b)`, with inputs matched to parameters by name.
-"use strict";
 
 const { UsageError } = require("./failures.js");
 const { evaluate } = require("./script.js");

@@ -1,5 +1,4 @@
 // Writes what the code returned as JSON, with every digit, or says which part has no JSON form.
-"use strict";
 
 const { types } = require("node:util");
 

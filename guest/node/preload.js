@@ -1,6 +1,5 @@
 // What each fork server loads beforehand. Nothing here may draw random bytes or use libuv's
 // threads: every sandbox would inherit the cached bytes, and none the threads.
-"use strict";
 
 const { Console } = require("node:console");
 const { Writable } = require("node:stream");

@@ -1,6 +1,5 @@
 // V8 cannot be told to reseed Math.random, so every fork would draw the same numbers. This is a
 // generator of the same kind, xoshiro128**, whose state is ours to renew.
-"use strict";
 
 const vm = require("node:vm");
 const shim = require("./shim.js");

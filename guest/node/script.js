@@ -1,5 +1,4 @@
 // Runs the top level of the user's code, which may use `import`, `require` and `await` together.
-"use strict";
 
 const vm = require("node:vm");
 const { LocatedError, SOURCE_PATH, messageOf } = require("./failures.js");

@@ -1,5 +1,4 @@
 // The native half of the runner; see guest/shim/node_addon.cc.
-"use strict";
 
 /**
  * @typedef {object} Shim

@@ -1,5 +1,4 @@
 // start.js RUNTIME: the Node fork server or, for a cold runtime, one run.
-"use strict";
 
 const fs = require("node:fs");
 const v8 = require("node:v8");

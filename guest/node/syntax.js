@@ -1,5 +1,4 @@
 // Reads the user's code with acorn.
-"use strict";
 
 const acorn = require("acorn");
 const { LocatedError } = require("./failures.js");
@@ -58,7 +57,9 @@ function parse(code) {
   } catch (error) {
     const { message, loc } = /** @type {Error & {loc?: acorn.Position}} */ (error);
     const text = `SyntaxError: ${message.replace(/ \(\d+:\d+\)$/, "")}`;
-    const shown = loc ? `${code.split(acorn.lineBreak)[loc.line - 1]}\n${" ".repeat(loc.column)}^\n` : "";
+    const shown = loc
+      ? `${code.split(/\r\n?|[\n\u2028\u2029]/)[loc.line - 1]}\n${" ".repeat(loc.column)}^\n`
+      : "";
     throw new LocatedError("syntax", text, loc?.line, shown);
   }
 }
@@ -80,7 +81,8 @@ function editFor(node) {
   const { start, end } = node;
   if (node.type === "ExportDefaultDeclaration") {
     const { declaration } = node;
-    const declaresName = declaration.type.endsWith("Declaration") && "id" in declaration && declaration.id;
+    const declaresName =
+      declaration.type.endsWith("Declaration") && "id" in declaration && declaration.id;
     const text = declaresName ? ";" : ";exports.default=";
     return { start, end: declaration.start, text };
   }
@@ -100,7 +102,8 @@ function applyKeepingLines(code, edits) {
   let done = 0;
   for (const { start, end, text } of edits.sort((a, b) => a.start - b.start)) {
     const blank = code.slice(start, end).replace(/./g, " ");
-    edited += code.slice(done, start) + text + blank.replace(new RegExp(`^ {0,${text.length}}`), "");
+    edited +=
+      code.slice(done, start) + text + blank.replace(new RegExp(`^ {0,${text.length}}`), "");
     done = end;
   }
   return edited + code.slice(done);

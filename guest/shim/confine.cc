@@ -28,7 +28,8 @@ constexpr std::uint64_t kDiskBytesPerInode = 4096;
 void JoinCgroups(std::span<const UniqueFd> cgroups, bool v1) {
   for (const UniqueFd& cgroup : cgroups) {
     // Moving one thread spares v1 a host-wide lock, and we have only one.
-    const UniqueFd file(::openat(cgroup.get(), v1 ? "tasks" : "cgroup.procs", O_WRONLY | O_CLOEXEC));
+    const UniqueFd file(
+        ::openat(cgroup.get(), v1 ? "tasks" : "cgroup.procs", O_WRONLY | O_CLOEXEC));
     Require(file && ::write(file.get(), "0", 1) == 1, "join the run's cgroup");
   }
 }
@@ -37,9 +38,9 @@ void MountPrivateFiles(const SpawnRequest& request) {
   Require(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) == 0,
           "mount /proc");
   std::array<char, 96> options{};
-  std::ignore = std::snprintf(options.data(), options.size(),
-                              "mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64, request.disk_bytes,
-                              request.disk_bytes / kDiskBytesPerInode);
+  std::ignore =
+      std::snprintf(options.data(), options.size(), "mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64,
+                    request.disk_bytes, request.disk_bytes / kDiskBytesPerInode);
   ::setfsuid(request.uid);  // What is made below belongs to the run.
   Require(::mount("tmpfs", "/sandbox", "tmpfs", MS_NOSUID | MS_NODEV, options.data()) == 0,
           "mount /sandbox");

@@ -53,7 +53,7 @@ class InterpreterFds {
   };
 
   static ino_t Inode(int fd) {
-    struct stat status {};
+    struct stat status{};
     ::fstat(fd, &status);
     return status.st_ino;
   }

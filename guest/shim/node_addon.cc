@@ -84,8 +84,9 @@ Handle RandomSeed(Handle env, Handle /*call*/) {
   constexpr std::size_t kSize = 16;
   void* data = nullptr;
   Handle buffer = nullptr;
-  Require(napi_create_arraybuffer(env, kSize, &data, &buffer) == 0 && ::getentropy(data, kSize) == 0,
-          "get a random seed");
+  Require(
+      napi_create_arraybuffer(env, kSize, &data, &buffer) == 0 && ::getentropy(data, kSize) == 0,
+      "get a random seed");
   return buffer;
 }
 

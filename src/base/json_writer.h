@@ -15,7 +15,9 @@ class JsonWriter {
   JsonWriter& EndObject() { return ExpectValue().Raw("}"); }
   JsonWriter& BeginArray() { return Raw("[").ExpectValue(); }
   JsonWriter& EndArray() { return ExpectValue().Raw("]"); }
-  JsonWriter& Key(std::string_view name) { return Value(name).ExpectValue().Raw(":").ExpectValue(); }
+  JsonWriter& Key(std::string_view name) {
+    return Value(name).ExpectValue().Raw(":").ExpectValue();
+  }
 
   JsonWriter& Value(std::string_view value);
   JsonWriter& Value(const Json& value) { return Raw(value.text()); }

@@ -30,7 +30,8 @@ Result<> RunProgram(const std::vector<std::string>& arguments) {
 
   int status = 0;
   if (TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0)) < 0) return SystemError("wait for", name);
-  if (WIFSIGNALED(status)) return Fail(name + " died of signal " + std::to_string(WTERMSIG(status)));
+  if (WIFSIGNALED(status))
+    return Fail(name + " died of signal " + std::to_string(WTERMSIG(status)));
   if (status != 0) return Fail(name + " exited with " + std::to_string(WEXITSTATUS(status)));
   return {};
 }

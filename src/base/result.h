@@ -49,9 +49,9 @@ inline std::unexpected<Error> SystemError(std::string_view step, std::string_vie
 }  // namespace sandlot
 
 // Yields the value of a Result, or returns its error from the enclosing function.
-#define TRY(...)                                                     \
-  ({                                                                 \
-    auto tried_ = (__VA_ARGS__);                                     \
-    if (!tried_) return std::unexpected(std::move(tried_).error());  \
-    *std::move(tried_);                                              \
+#define TRY(...)                                                    \
+  ({                                                                \
+    auto tried_ = (__VA_ARGS__);                                    \
+    if (!tried_) return std::unexpected(std::move(tried_).error()); \
+    *std::move(tried_);                                             \
   })

@@ -60,7 +60,8 @@ Result<std::string> ProbeCgroups(const Settings& settings) {
   const Hierarchy memory = TRY(FindOwnHierarchies()).front();
   const auto tree = TRY(CgroupTree::Create(settings.limits.memory));
   TRY(tree->MakeSlot(0, {.memory = settings.limits.memory, .cpu_cores = 1, .processes = 1}));
-  return fmt::format("{} with memory, pids and cpu, beneath {}", memory.v1 ? "v1" : "v2", memory.path);
+  return fmt::format("{} with memory, pids and cpu, beneath {}", memory.v1 ? "v1" : "v2",
+                     memory.path);
 }
 
 Result<std::string> ProbeSeccomp() {
@@ -96,7 +97,8 @@ Result<int> DoctorCommand(const Settings& settings) {
               "--add-subgids 100000-165535 $USER` (or another free range); or run as root"},
       {"cgroups", [&] { return ProbeCgroups(settings); },
        root ? fmt::format("start under `systemd-run --scope -p Delegate=yes`; {}", kContainerFix)
-            : "start under `systemd-run --user --scope -p Delegate=yes` on cgroup v2; or run as root"},
+            : "start under `systemd-run --user --scope -p Delegate=yes` on cgroup v2; or run as "
+              "root"},
       {"seccomp", ProbeSeccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
       {"image", [&] { return ProbeImage(settings); }, "run `sandlot image build`"},
   };
@@ -104,8 +106,9 @@ Result<int> DoctorCommand(const Settings& settings) {
   for (const Check& check : layers) healthy = Passes(check) && healthy;
   if (!healthy) return 1;
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
-    const Check check{NameOf(language), [&] { return ProbeLanguage(settings, language); },
-                      fmt::format("a security module may forbid the step above; {}", kContainerFix)};
+    const Check check{
+        NameOf(language), [&] { return ProbeLanguage(settings, language); },
+        fmt::format("a security module may forbid the step above; {}", kContainerFix)};
     healthy = Passes(check) && healthy;
   }
   return healthy ? 0 : 1;

@@ -15,9 +15,9 @@ namespace sandlot {
 namespace {
 
 Result<Language> LanguageOf(const RunOptions& options) {
-  const std::string name = AsciiLower(
-      options.language.empty() ? std::filesystem::path(options.file).extension().string()
-                               : options.language);
+  const std::string name =
+      AsciiLower(options.language.empty() ? std::filesystem::path(options.file).extension().string()
+                                          : options.language);
   if (name == "python" || name == ".py") return Language::kPython;
   if (name == "javascript" || name == ".js" || name == ".mjs" || name == ".cjs") {
     return Language::kJavaScript;
@@ -37,7 +37,8 @@ Result<Json> ParseInputs(const std::vector<std::string>& inputs, std::size_t max
     const std::string text = input.substr(equals + 1);
     const Result<Json> value = Json::Parse(text, max_depth);
     if (!value && value.error().kind == ErrorKind::kTooLarge) {
-      return Fail(fmt::format("{} is nested more than {} deep (limits.nesting_depth)", name, max_depth));
+      return Fail(
+          fmt::format("{} is nested more than {} deep (limits.nesting_depth)", name, max_depth));
     }
     object.Member(name, value.value_or(Json::FromString(text)));
   }
@@ -80,8 +81,8 @@ Result<int> RunCommand(const Settings& settings, const RunOptions& options) {
   const RunFailure& failure = report.outcome.error();
   PrintLines(failure.traceback);
   PrintLines(fmt::format("{}{}: {}: {}", options.file,
-                         failure.line ? fmt::format(":{}", *failure.line) : "", NameOf(failure.kind),
-                         failure.message));
+                         failure.line ? fmt::format(":{}", *failure.line) : "",
+                         NameOf(failure.kind), failure.message));
   return 1;
 }
 

@@ -75,12 +75,14 @@ std::string VariableFor(std::string_view name) {
 // `subject` names the setting as it was written.
 Result<> Assign(const Setting& setting, const Value& value, std::string_view subject) {
   if (auto* const* text = std::get_if<std::string*>(&setting.target)) {
-    if (!std::holds_alternative<std::string>(value)) return Fail(fmt::format("{} must be a string", subject));
+    if (!std::holds_alternative<std::string>(value))
+      return Fail(fmt::format("{} must be a string", subject));
     **text = std::get<std::string>(value);
     return {};
   }
   if (auto* const* flag = std::get_if<bool*>(&setting.target)) {
-    if (!std::holds_alternative<bool>(value)) return Fail(fmt::format("{} must be true or false", subject));
+    if (!std::holds_alternative<bool>(value))
+      return Fail(fmt::format("{} must be true or false", subject));
     **flag = std::get<bool>(value);
     return {};
   }
@@ -115,7 +117,8 @@ Value FromToml(const toml::node& node) {
 
 Value FromText(const Setting& setting, std::string_view text) {
   if (std::holds_alternative<std::string*>(setting.target)) return std::string(text);
-  if (!std::holds_alternative<bool*>(setting.target)) return ParseNumber<double>(text).value_or(NAN);
+  if (!std::holds_alternative<bool*>(setting.target))
+    return ParseNumber<double>(text).value_or(NAN);
   const std::string word = AsciiLower(text);
   if (word == "true" || word == "1") return true;
   return word == "false" || word == "0" ? Value(false) : Value();
@@ -126,10 +129,12 @@ Result<> ApplyToml(const std::vector<Setting>& table, const std::string& file,
   for (const auto& [key, node] : values) {
     const std::string written = prefix + std::string(key.str());
     const std::string name = AsciiLower(written);
-    const std::string subject = fmt::format("{}, line {}: {}", file, key.source().begin.line, written);
+    const std::string subject =
+        fmt::format("{}, line {}: {}", file, key.source().begin.line, written);
     const bool is_section =
         std::ranges::any_of(table, [&](const Setting& s) { return SectionOf(s.name) == name; });
-    if (const auto setting = std::ranges::find(table, name, &Setting::name); setting != table.end()) {
+    if (const auto setting = std::ranges::find(table, name, &Setting::name);
+        setting != table.end()) {
       TRY(Assign(*setting, FromToml(node), subject));
     } else if (node.is_table() && (is_section || !node.as_table()->empty())) {
       TRY(ApplyToml(table, file, *node.as_table(), written + "."));
@@ -146,7 +151,8 @@ Result<> ApplyFile(const std::vector<Setting>& table, const std::string& file) {
   try {
     return ApplyToml(table, file, toml::parse(text), "");
   } catch (const toml::parse_error& error) {
-    return Fail(fmt::format("{}, line {}: {}", file, error.source().begin.line, error.description()));
+    return Fail(
+        fmt::format("{}, line {}: {}", file, error.source().begin.line, error.description()));
   }
 }
 
@@ -158,7 +164,8 @@ Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view varia
     if (variable == VariableFor(setting.name)) {
       // Compose files and templates leave a variable empty to mean "not set".
       if (text.empty()) return {};
-      return Assign(setting, FromText(setting, text), fmt::format("{} ({})", variable, setting.name));
+      return Assign(setting, FromText(setting, text),
+                    fmt::format("{} ({})", variable, setting.name));
     }
     if (variable.starts_with(VariableFor(SectionOf(setting.name)) + "_")) {
       section = SectionOf(setting.name);
@@ -181,8 +188,9 @@ Result<> CheckTogether(const Settings& settings) {
     return Fail("server.log_level must be info, warning or error");
   }
   if (settings.limits.timeout > settings.limits.max_timeout) {
-    return Fail(fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
-                            settings.limits.timeout.count(), settings.limits.max_timeout.count()));
+    return Fail(
+        fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
+                    settings.limits.timeout.count(), settings.limits.max_timeout.count()));
   }
   if (settings.total_memory != MiB() && settings.total_memory < settings.limits.memory) {
     return Fail("runs.total_memory_mib is below limits.memory_mib");

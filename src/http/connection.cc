@@ -122,8 +122,9 @@ class Connection final : public HttpConnection {
 
   Error Explain(const boost::system::error_code& error) const {
     if (error == http::error::body_limit) {
-      return {fmt::format("the request is larger than {} MiB (limits.request_mib)", max_body_.count),
-              ErrorKind::kTooLarge};
+      return {
+          fmt::format("the request is larger than {} MiB (limits.request_mib)", max_body_.count),
+          ErrorKind::kTooLarge};
     }
     if (error == http::error::header_limit || error == http::error::need_more) {
       return {fmt::format("the headers are larger than {} bytes", kMaxHeadBytes),
@@ -137,7 +138,8 @@ class Connection final : public HttpConnection {
     request_ = Translate(parser_->get());
     auto route = router_.Resolve(request_);
     if (route && !(*route)->authorize && !parser_->is_done()) {
-      route = std::unexpected(ErrorResponse({"this route takes no body", ErrorKind::kInvalidRequest}));
+      route =
+          std::unexpected(ErrorResponse({"this route takes no body", ErrorKind::kInvalidRequest}));
     }
     if (!route) {
       Refuse(std::move(route).error());

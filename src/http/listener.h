@@ -1,4 +1,5 @@
-// A listening TCP socket. It is made apart from the server, while the daemon may still use low ports.
+// A listening TCP socket. It is made apart from the server, while the daemon may still use low
+// ports.
 #pragma once
 
 #include <string>

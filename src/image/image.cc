@@ -72,7 +72,7 @@ std::string DefaultImageDirectory() {
 Result<std::string> ImagePath(const ImageOptions& options) {
   if (options.node.empty()) return BasePath(options);
   const std::string node = options.node + "/bin/node";
-  struct stat status {};
+  struct stat status{};
   if (::stat(node.c_str(), &status) != 0) return SystemError("find image.node's", node);
   return PathFor(options, fmt::format("{} {} {} {}", BasePath(options), node, status.st_size,
                                       status.st_mtime));

@@ -142,7 +142,8 @@ Result<> CgroupTree::AddTop(Hierarchy hierarchy, const std::string& name, MiB to
     // To move from `servers` to a slot takes the right to write to their common ancestor.
     TRY(LetAnyoneJoin(hierarchy, path));
   }
-  return hierarchy.Has("memory") ? LimitMemory(hierarchy, path + "/runs", total_memory) : Result<>();
+  return hierarchy.Has("memory") ? LimitMemory(hierarchy, path + "/runs", total_memory)
+                                 : Result<>();
 }
 
 CgroupTree::~CgroupTree() {

@@ -25,9 +25,9 @@ namespace {
 constexpr rlim_t kMaxOpenFiles = 4096;
 
 // What it takes to make a sandbox; they count only inside the user namespace.
-constexpr std::uint32_t kServerCapabilities =
-    CAP_TO_MASK(CAP_SYS_ADMIN) | CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_SETUID) |
-    CAP_TO_MASK(CAP_SETGID);
+constexpr std::uint32_t kServerCapabilities = CAP_TO_MASK(CAP_SYS_ADMIN) |
+                                              CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_SETUID) |
+                                              CAP_TO_MASK(CAP_SETGID);
 
 struct ServerEnds {
   int control;
@@ -120,8 +120,8 @@ Result<> ForkKeeper(const Jail& jail) {
 [[noreturn]] void Keep(const Jail& jail, const Program& program, ServerEnds ends, int parent) {
   const Result<> forked = ForkKeeper(jail);
   // A parent that cannot hear this may have died before we were tied to it.
-  if (!SendReport(parent, forked ? ConfineAndFork(jail, program, ends)
-                                 : Fail(forked.error().message))) {
+  if (!SendReport(parent,
+                  forked ? ConfineAndFork(jail, program, ends) : Fail(forked.error().message))) {
     ::_exit(1);
   }
   ::close_range(0, ~0U, 0);

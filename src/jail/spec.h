@@ -28,7 +28,7 @@ struct JailSpec {
   std::vector<Program> programs;
   SlotLimits slot_limits;
   std::uint32_t max_slots = 0;
-  MiB total_memory;               // Of all slots together.
+  MiB total_memory;                 // Of all slots together.
   std::uint32_t first_host_id = 0;  // Used when started as root; see identity.h.
 };
 

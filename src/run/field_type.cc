@@ -72,8 +72,8 @@ Json Reinterpret(const Json& value, FieldType type, std::size_t max_depth) {
 }
 
 std::unexpected<std::string> Mismatch(const Json& value, FieldType type) {
-  return std::unexpected(fmt::format("expected {}, got {}", kExpectations.at(std::to_underlying(type)),
-                                     DescribeValue(value)));
+  return std::unexpected(fmt::format(
+      "expected {}, got {}", kExpectations.at(std::to_underlying(type)), DescribeValue(value)));
 }
 
 }  // namespace

@@ -9,8 +9,9 @@
 namespace sandlot {
 
 std::string_view NameOf(FailureKind kind) {
-  constexpr std::array kNames{"invalid_input", "syntax", "exception",     "invalid_output", "stderr",
-                              "timeout",       "memory", "process_limit", "disk",           "crash"};
+  constexpr std::array kNames{"invalid_input", "syntax",  "exception", "invalid_output",
+                              "stderr",        "timeout", "memory",    "process_limit",
+                              "disk",          "crash"};
   return kNames.at(std::to_underlying(kind));
 }
 

@@ -33,7 +33,8 @@ async function main() {
 
 Result<Json> RunOnce(RunService& service, Language language) {
   const RunReport report = TRY(service.RunAndWait(
-      {.language = language, .code = std::string(language == Language::kPython ? kPython : kJavaScript)}));
+      {.language = language,
+       .code = std::string(language == Language::kPython ? kPython : kJavaScript)}));
   if (!report.outcome) return Fail(report.outcome.error().message + " " + report.stderr_text);
   return *report.outcome;
 }

@@ -47,10 +47,11 @@ Outcome LimitFailure(Exceeded limit, const RunRequest& request, const RunLimits&
 }
 
 Outcome ReportedFailure(const Json& error, const RunLimits& limits) {
-  RunFailure failure{.kind = kException,
-                     .message = Abbreviate(error["message"].String(), kMessageCharacters),
-                     .line = ParseNumber<std::uint32_t>(error["line"].text()),
-                     .traceback = Abbreviate(error["traceback"].String(), limits.console_characters)};
+  RunFailure failure{
+      .kind = kException,
+      .message = Abbreviate(error["message"].String(), kMessageCharacters),
+      .line = ParseNumber<std::uint32_t>(error["line"].text()),
+      .traceback = Abbreviate(error["traceback"].String(), limits.console_characters)};
   const std::string kind = error["kind"].String();
   for (const FailureKind allowed : {kSyntax, kInvalidOutput, kMemory, kDisk}) {
     if (kind == NameOf(allowed)) failure.kind = allowed;
@@ -75,8 +76,8 @@ Outcome ReportedOutputs(const Json& result, const RunRequest& request) {
   std::vector<FieldProblem> problems;
   for (auto items = result["unconvertible"].Items(); const auto item = items.Next();) {
     if (problems.size() == kMaxGuestProblems) break;
-    problems.push_back({.name = item->name,
-                        .message = Abbreviate(item->value.String(), kMessageCharacters)});
+    problems.push_back(
+        {.name = item->name, .message = Abbreviate(item->value.String(), kMessageCharacters)});
   }
   if (request.output_fields.empty() && problems.empty()) return outputs;
   if (!request.output_fields.empty()) {
@@ -97,8 +98,9 @@ Outcome Decide(const RunRequest& request, const RunLimits& limits, Execution& ex
                                        signaled->signal, name != nullptr ? name : "RT"));
   }
   if (execution.result.empty()) {
-    return Failure(kCrash, fmt::format("the process exited with code {} before it returned a result",
-                                       std::get<Exited>(execution.ending).code));
+    return Failure(kCrash,
+                   fmt::format("the process exited with code {} before it returned a result",
+                               std::get<Exited>(execution.ending).code));
   }
   constexpr std::size_t kEnvelopeDepth = 2;
   const Result<Json> result =
@@ -108,7 +110,8 @@ Outcome Decide(const RunRequest& request, const RunLimits& limits, Execution& ex
                    fmt::format("an output is nested more than {} deep (limits.nesting_depth)",
                                limits.nesting_depth));
   }
-  if (!result) return Failure(kCrash, "the result was damaged; did the code write to descriptor 4?");
+  if (!result)
+    return Failure(kCrash, "the result was damaged; did the code write to descriptor 4?");
   const Json error = (*result)["error"];
   return error.is(Json::Kind::kObject) ? ReportedFailure(error, limits)
                                        : ReportedOutputs(*result, request);

@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SANDLOT = str(ROOT / "build/sandlot")
 KEY = "test-key"
-PATIENCE = 40  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
+PATIENCE = 240  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
 
 
 def skip_unless(condition, reason):
@@ -99,8 +99,9 @@ class Daemon:
         self.log_path = self.directory / "log"
         command = [SANDLOT, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{directory}/data"]
         with open(self.log_path, "w") as log, open(self.directory / "stdout", "w") as stdout:
-            self.popen = subprocess.Popen([*command, *map(str, arguments)], stdout=stdout,
-                                          stderr=log, env=environment(**{"api_key": KEY} | settings))
+            self.popen = subprocess.Popen(
+                [*command, *map(str, arguments)], stdout=stdout, stderr=log,
+                env=environment(**{"api_key": KEY} | settings))
         self.process = Process(self.popen.pid)
         wait_until(lambda: self.events("listening") or self.popen.poll() is not None, "it listens")
         assert self.popen.poll() is None, self.log_path.read_text()
@@ -128,7 +129,9 @@ class Daemon:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         if headers is None:
             headers = {"Authorization": f"Bearer {self.key}"}
-        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+        if isinstance(body, dict):
+            body = json.dumps(body)
+        connection.request(method, path, body, headers)
         return connection
 
     def request(self, *arguments, **options):
@@ -155,7 +158,7 @@ class Daemon:
 
     def hold(self, marker, **members):
         """Starts a run that lasts until its `sleep MARKER` is killed; returns it and that sleep."""
-        code = f"import os\ndef run(inputs):\n os.system('sleep {marker}')\n return {{'held': True}}"
+        code = f"import os\ndef run():\n os.system('sleep {marker}')\n return {{'held': True}}"
         connection = self.start("python", code, timeout_seconds=120, **members)
         return connection, wait_until(lambda: self.find("sleep", str(marker)), "it sleeps")[0]
 

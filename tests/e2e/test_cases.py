@@ -11,7 +11,7 @@ CASES = json.loads(Path(__file__).with_name("code-runs.json").read_text())
 
 
 def cases(condition):
-    return pytest.mark.parametrize("case", [pytest.param(c, id=c["name"]) for c in CASES if condition(c)])
+    return pytest.mark.parametrize("case", filter(condition, CASES), ids=lambda case: case["name"])
 
 
 def check(daemon, case):

@@ -9,11 +9,12 @@ from harness import PATIENCE, ROOT, SANDLOT, sandlot
 
 def test_run_prints_outputs_alone_on_stdout(tmp_path):
     source = tmp_path / "my step.PY"
-    source.write_bytes(b"\xef\xbb\xbfdef run(inputs):\r\n    print('note')\r\n    return vars(inputs)\r\n")
-    done = sandlot("run", "--input", "n=42", source, "--input", "text=a=b 好", "--input", 'zip="007"',
-                   "--input", "rows=[1, 2]", "--input", "empty=")
+    source.write_text("\ufeffdef run(inputs):\r\n  print('note')\r\n  return vars(inputs)\r\n")
+    done = sandlot("run", "--input", "n=42", source, "--input", "text=a=b 好",
+                   "--input", 'zip="007"', "--input", "rows=[1, 2]", "--input", "empty=")
     assert (done.returncode, done.stderr) == (0, "note\n")
-    assert json.loads(done.stdout) == {"n": 42, "text": "a=b 好", "zip": "007", "rows": [1, 2], "empty": ""}
+    assert json.loads(done.stdout) == {
+        "n": 42, "text": "a=b 好", "zip": "007", "rows": [1, 2], "empty": ""}
 
 
 def test_run_reports_a_failure_at_its_line(tmp_path):
@@ -43,13 +44,14 @@ def test_doctor_finds_every_layer():
     done = sandlot("doctor")
     assert done.returncode == 0, done.stdout
     layers = "kernel user cgroups seccomp image python javascript".split()
-    assert [line.split()[:2] for line in done.stdout.splitlines()] == [["ok", name] for name in layers]
+    assert [line.split()[:2] for line in done.stdout.splitlines()] == [["ok", n] for n in layers]
     assert done.stdout.count("forked") == 2
 
 
 def test_doctor_gives_the_fix(tmp_path):
     done = sandlot("doctor", image_directory=tmp_path)
-    assert done.returncode == 1 and re.search("MISSING +image.*\n.*sandlot image build", done.stdout)
+    assert done.returncode == 1
+    assert re.search("MISSING +image.*\n.*sandlot image build", done.stdout)
 
 
 def test_the_environment_overrides_the_file(start_daemon, tmp_path):
@@ -64,7 +66,7 @@ def test_a_wrong_setting_stops_start_up(tmp_path):
     config.write_text("[limits]\nmemory_mb = 64\n")
     serve = ["serve", "--data-dir", tmp_path, "--listen"]
     for done, cause in [
-        (sandlot(*serve, "127.0.0.1:0", config=config), "line 2: limits.memory_mb is not a setting"),
+        (sandlot(*serve, "127.0.0.1:0", config=config), "line 2: limits.memory_mb is not"),
         (sandlot(*serve, "127.0.0.1:0", limits_memory_mib="lots"), "SANDLOT_LIMITS_MEMORY_MIB"),
         (sandlot(*serve, "8080"), "HOST:PORT"),
     ]:

@@ -77,5 +77,5 @@ def test_children_and_wrappers_reach_the_console(any_python):
 
 
 def test_console_methods(any_node):
-    reply = any_node.javascript("console.log({ a: 1n }); console.warn('%d', 2); exports.main = () => ({})")
+    reply = any_node.javascript("console.log({ a: 1n }); console.warn('%d', 2);")
     assert (reply["stdout"], reply["stderr"]) == ("{ a: 1n }\n", "2\n")

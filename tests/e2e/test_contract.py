@@ -49,8 +49,9 @@ def test_inputs_are_converted_and_defaults_apply(daemon, language):
 
 
 def test_every_bad_input_is_named_and_nothing_runs(daemon):
-    reply = daemon.python('print("ran")', {"n": "4.5", "fine": 1, "when": "04/05/2025", "stray": 1},
-                          input_fields=fields(n="integer", fine="number", when="date", gone="array"))
+    reply = daemon.python(
+        'print("ran")', {"n": "4.5", "fine": 1, "when": "04/05/2025", "stray": 1},
+        input_fields=fields(n="integer", fine="number", when="date", gone="array"))
     found = problems(reply, "invalid_input")
     assert sorted(found) == ["gone", "n", "stray", "when"]
     assert found["n"] == 'expected an integer, got a string ("4.5")'
@@ -156,4 +157,5 @@ def test_twenty_megabytes_each_way(daemon, language):
     ("javascript", "\ufeff// first\r\n\r\nfunction main() {\r\n  throw new Error('no');\r\n}\r\n"),
 ])
 def test_code_as_windows_saves_it(daemon, language, code):
-    assert failure(daemon.request({"language": language, "code": code}).json, "exception")["line"] == 4
+    reply = daemon.request({"language": language, "code": code}).json
+    assert failure(reply, "exception")["line"] == 4

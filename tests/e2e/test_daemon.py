@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import KEY, PATIENCE, answer, outputs, wait_until
+from harness import KEY, PATIENCE, answer, fields, outputs, wait_until
 
 TRIVIAL = {"python": "def run(i): return {'n': i.n}", "javascript": "const main = (n) => ({ n });"}
 
@@ -67,9 +67,9 @@ def test_logs_are_json_and_hold_no_user_data(daemon):
     secret = "confidential"
     daemon.request({secret: 1})
     daemon.request(None, "GET", f"/{secret}")
-    daemon.python(f"def run(): return {{'{secret}': 1}}", output_fields=[{"name": "a", "type": "date"}])
+    daemon.python(f"def run(): return {{'{secret}': 1}}", output_fields=fields(a="date"))
     reply = daemon.python(f"print('{secret}')\nraise ValueError('{secret}')", {secret: secret})
-    assert wait_until(lambda: daemon.events("run", id=reply["id"]), "it logs")[0]["outcome"] == "exception"
+    wait_until(lambda: daemon.events("run", id=reply["id"], outcome="exception"), "it logs")
     log = daemon.log_path.read_text()
     assert secret not in log and KEY not in log
     assert all({"time", "level", "event"} <= json.loads(line).keys() for line in log.splitlines())

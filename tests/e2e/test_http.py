@@ -73,8 +73,8 @@ def test_what_is_not_offered_is_refused_rather_than_ignored(daemon, members):
 
 
 def test_a_body_as_an_editor_saves_it(daemon):
-    text = "\ufeff" + json.dumps(RUN | {"language": "Python"}, indent=2).replace("\n", "\r\n") + "\r\n"
-    assert outputs(daemon.request(text.encode()).json) == {}
+    text = json.dumps(RUN | {"language": "Python"}, indent=2) + "\n"
+    assert outputs(daemon.request(text.replace("\n", "\r\n").encode("utf-8-sig")).json) == {}
 
 
 def test_code_is_limited_in_characters(daemon):
@@ -107,7 +107,8 @@ def test_pipelined_and_chunked_requests_on_one_connection(daemon):
 
 def test_expect_continue(daemon):
     with connect(daemon) as client:
-        client.sendall(f"{HEAD}Expect: 100-continue\r\nContent-Length: {len(BODY)}\r\n\r\n".encode())
+        head = f"{HEAD}Expect: 100-continue\r\nContent-Length: {len(BODY)}\r\n\r\n"
+        client.sendall(head.encode())
         assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
         client.sendall(BODY.encode())
         assert client.recv(12) == b"HTTP/1.1 200"
@@ -121,7 +122,7 @@ def test_a_stalled_client_holds_up_nobody(daemon):
 
 def test_damaged_bodies_always_get_a_proper_answer(daemon):
     rng = random.Random(1)
-    whole = json.dumps(RUN | {"inputs": {"a": [1.5, "\u6f22\\"]}, "input_fields": fields(a="array")})
+    whole = json.dumps(RUN | {"inputs": {"a": [1.5, "漢\\"]}, "input_fields": fields(a="array")})
     statuses = set()
     for _ in range(500):
         body = bytearray(whole.encode())

@@ -52,12 +52,14 @@ def test_no_root_and_no_capabilities(daemon, language):
         for name in "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb":
             assert int(status[name][0], 16) == 0
         assert status["NoNewPrivs"] == ["1"] and status["Seccomp"] == ["2"]
-    assert evaluate(daemon, "errno_of(os.setuid, 0), errno_of(os.setuid, os.getuid())") == [errno.EPERM, 0]
+    changes = evaluate(daemon, "errno_of(os.setuid, 0), errno_of(os.setuid, os.getuid())")
+    assert changes == [errno.EPERM, 0]
 
 
 def test_only_the_launcher_keeps_the_starting_user(daemon):
     ours = str(os.geteuid())
-    names = {p.status["Name"][0] for p in daemon.process.descendants() if ours in p.status.get("Uid", [])}
+    statuses = [process.status for process in daemon.process.descendants()]
+    names = {status["Name"][0] for status in statuses if ours in status.get("Uid", [])}
     assert names == {"sandlot-launch"}
     status = daemon.process.status
     assert "0" not in status["Uid"] and int(status["CapPrm"][0], 16) == 0
@@ -74,8 +76,8 @@ def test_host_files_are_out_of_sight(daemon, tmp_path):
 
 def test_only_the_runs_own_directories_are_writable(daemon):
     def create(*directories):
-        return evaluate(daemon, "[errno_of(open, os.path.expanduser(d) + '/new', 'w') for d in inputs.all]",
-                        all=directories)
+        attempts = "[errno_of(open, os.path.expanduser(d) + '/new', 'w') for d in inputs.all]"
+        return evaluate(daemon, attempts, all=directories)
 
     assert create(".", "~", "/tmp", "/dev/shm") == [0] * 4
     assert create("", "/usr/lib", "/etc", "/dev", "/var/tmp", "/opt/sandlot") == [errno.EROFS] * 6
@@ -158,7 +160,8 @@ def test_the_only_network_is_the_runs_own_loopback(daemon):
             open("/proc/net/route").readlines()[1:],
             errno_of(socket.create_connection, ("127.0.0.1", inputs.port)),
             errno_of(socket.socket(socket.AF_UNIX).connect, inputs.name),
-            errno_of(socket.create_connection, (own := socket.create_server(("127.0.0.1", 0))).getsockname())
+            errno_of(socket.create_connection,
+                     (own := socket.create_server(("127.0.0.1", 0))).getsockname())
         """, port=tcp.getsockname()[1], name=name) == [
             ["lo"], [], errno.ECONNREFUSED, errno.ECONNREFUSED, 0]
 
@@ -180,7 +183,8 @@ def test_no_new_namespaces_but_plain_clones(daemon):
     assert evaluate(daemon, """[
         errno_of(lambda: libc.syscall(clone, flags | 17, 0, 0, 0, 0) or os._exit(0))
         for clone in [ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(b"clone")]
-        for flags in inputs.flags]""", flags=[user, mount, network, no_flags]) == [errno.EPERM] * 3 + [0]
+        for flags in inputs.flags]
+    """, flags=[user, mount, network, no_flags]) == [errno.EPERM] * 3 + [0]
 
 
 def test_only_everyday_socket_families(daemon):

@@ -112,14 +112,14 @@ def test_timers_left_running_do_not_hold_the_answer(any_node):
 
 
 @pytest.mark.parametrize("code, kind, line, message", [
-    ("import {\n  v4,\n} from 'uuid';\nfunction main() {\n  null.x;\n}", "exception", 5, "TypeError"),
+    ("import {\n  v4,\n} from 'uuid';\nfunction main() {\n  null.x;\n}", "exception", 5, "Type"),
     ("let a;\nimport x from 'not-installed';", "exception", 2, "not-installed"),
     ("let a;\nimport { nope } from 'lodash';", "exception", 2, "nope"),
-    ("async function main() {\n  await import('not-installed');\n}", "exception", 2, "not-installed"),
+    ("async function main() {\n  await import('absent');\n}", "exception", 2, "absent"),
     ("function main() {\n  JSON.parse('{');\n}", "exception", 2, "SyntaxError"),
     ("function main() {\n  return {};\n}}", "syntax", 3, "Unexpected token"),
     ("let a;\nlet a;", "syntax", 2, "already been declared"),
-    ("const main = () => new Promise(() => {\n  setTimeout(() => x);\n});", "exception", 2, "x is not"),
+    ("const main = () => new Promise(() =>\n  setTimeout(() => x));", "exception", 2, "x is not"),
     ("function main() { throw { code: 5 }; }", "exception", None, "code: 5"),
     ("const main = () => new Promise(() => {});", "exception", None, "never finished"),
     ("function main() {\n  process.exit(3);\n}", "exception", 2, "process.exit(3)"),

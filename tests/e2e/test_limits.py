@@ -8,7 +8,7 @@ from harness import Daemon, answer, failure, outputs
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
     with Daemon(tmp_path_factory.mktemp("strict"), limits_memory_mib=96, limits_disk_mib=8,
-                limits_processes=16, limits_cpu_cores=0.5, limits_cpu_seconds=15, limits_result_mib=1,
+                limits_processes=16, limits_cpu_cores=0.5, limits_result_mib=1,
                 limits_nesting_depth=10, limits_timeout_seconds=120) as started:
         yield started
 
@@ -68,7 +68,8 @@ def test_memory_of_all_runs_together(start_daemon):
     code = "import time\ndef run(i):\n held = b'x' * (180 << 20)\n time.sleep(i.wait)\n return {}"
     assert outputs(daemon.python(code, {"wait": 0})) == {}
     replies = [answer(c).json for c in [daemon.start("python", code, {"wait": 3}) for _ in range(2)]]
-    assert_names(min(replies, key=lambda reply: reply["status"]), "memory", "runs.total_memory_mib")
+    stopped = min(replies, key=lambda reply: reply["status"])
+    assert_names(stopped, "memory", "runs.total_memory_mib")
 
 
 @pytest.mark.jail
@@ -86,7 +87,8 @@ def test_processes(strict):
 def test_disk(strict, place):
     code = "def run(i): return {'size': open(i.place + '/f', 'wb').write(bytes(i.mib << 20))}"
     assert outputs(strict.python(code, {"place": place, "mib": 7})) == {"size": 7 << 20}
-    assert_names(strict.python(code, {"place": place, "mib": 9}), "disk", "8 MiB", "limits.disk_mib")
+    reply = strict.python(code, {"place": place, "mib": 9})
+    assert_names(reply, "disk", "8 MiB", "limits.disk_mib")
 
 
 @pytest.mark.parametrize("language, code", [

@@ -25,7 +25,8 @@ def test_async_run(any_python):
     assert outputs(any_python.python("""
         import asyncio
         async def run(inputs):
-            return {"all": await asyncio.gather(asyncio.sleep(0.01, 1), asyncio.to_thread(int, "2"))}
+            both = asyncio.gather(asyncio.sleep(0.01, 1), asyncio.to_thread(int, "2"))
+            return {"all": await both}
     """)) == {"all": [1, 2]}
 
 
@@ -81,7 +82,8 @@ def test_signals_work_as_in_any_process(daemon):
     ("np.array(['2025-01-02T03:04', 'NaT'], 'M8[ns]')", ["2025-01-02T03:04:00", None]),
     ("np.datetime64('2025-01-02')", "2025-01-02"),
     ("np.array([1.5], np.longdouble)", [1.5]),
-    ("[pd.NA, pd.NaT, pd.Timestamp('2025-01-02 03:04Z')]", [None, None, "2025-01-02T03:04:00+00:00"]),
+    ("[pd.NA, pd.NaT, pd.Timestamp('2025-01-02 03:04Z')]",
+     [None, None, "2025-01-02T03:04:00+00:00"]),
     ("pd.array([1, None])", [1, None]),
     ("pd.DataFrame({'a': [1]}).columns", ["a"]),
     ("pd.Series([1, 2], np.array([5, 6])).to_dict()", {"5": 1, "6": 2}),

@@ -14,8 +14,8 @@ def assert_never_repeats(run):
 PYTHON = """
     import os, random, secrets, uuid
     def run(inputs):
-        return {"random": random.random(), "secrets": secrets.token_hex(), "os": os.urandom(9).hex(),
-                "uuid4": str(uuid.uuid4()), %s}
+        return {"random": random.random(), "secrets": secrets.token_hex(),
+                "os": os.urandom(9).hex(), "uuid4": str(uuid.uuid4()), %s}
 """
 
 JAVASCRIPT = """
@@ -36,7 +36,8 @@ def test_python(daemon):
 
 def test_python_libraries(daemon):
     daemon.warm("python-libs", "python", "# tempfile")
-    more = """'name': __import__('tempfile').mktemp(), 'ssl': __import__('ssl').RAND_bytes(9).hex()"""
+    more = """'name': __import__('tempfile').mktemp(),
+              'ssl': __import__('ssl').RAND_bytes(9).hex()"""
     assert_never_repeats(lambda: daemon.python(PYTHON % more))
 
 

@@ -29,7 +29,9 @@ TEST(Watch, NeverInheritsTheEventOfAClosedDescriptor) {
     ++real;
     watches.clear();
     for (const int quiet : {2, 3}) {
-      watches.emplace_back(loop, std::move(sockets.at(quiet).ours)).WhenReadable([&] { ++spurious; });
+      watches.emplace_back(loop, std::move(sockets.at(quiet).ours)).WhenReadable([&] {
+        ++spurious;
+      });
     }
   };
   for (const int busy : {0, 1}) {

@@ -26,8 +26,9 @@ TEST(FindHierarchies, LegacyInAContainerWithJointControllers) {
       "2 0 0:2 /docker/c /cg/pids ro - cgroup cgroup rw,pids\n"
       "3 0 0:3 /docker/c /cg/cpuset ro - cgroup cgroup rw,cpuset\n"
       "4 0 0:4 /docker/c /cg/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct\n";
-  EXPECT_EQ(Paths(kMounts, "3:memory:/docker/c/sub\n2:pids:/docker/c\n1:cpu,cpuacct:/docker/c\n0::/"),
-            "/cg/memory/sub;/cg/pids;/cg/cpu,cpuacct;");
+  EXPECT_EQ(
+      Paths(kMounts, "3:memory:/docker/c/sub\n2:pids:/docker/c\n1:cpu,cpuacct:/docker/c\n0::/"),
+      "/cg/memory/sub;/cg/pids;/cg/cpu,cpuacct;");
   EXPECT_EQ(Paths(kMounts, "3:memory:/docker/c\n2:pids:/docker/cc\n"),
             "cannot find a mounted cgroup hierarchy with pids");
 }

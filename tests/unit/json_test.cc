@@ -47,7 +47,8 @@ TEST(Json, AnyStringsSurviveWritingAndReading) {
   std::mt19937 random(1);
   const auto text = [&] {
     std::string joined;
-    for (auto count = random() % 6; count > 0; --count) joined += pieces.at(random() % pieces.size());
+    for (auto count = random() % 6; count > 0; --count)
+      joined += pieces.at(random() % pieces.size());
     return joined;
   };
   for (int round = 0; round < 5000; ++round) {

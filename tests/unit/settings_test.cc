@@ -26,7 +26,8 @@ std::string Refusal(std::string_view toml, const std::vector<std::string>& envir
 
 TEST(Settings, ReadsAFileAsAnEditorSavesIt) {
   const Settings settings =
-      Load("\xEF\xBB\xBF# note\r\n\r\n[Limits]\r\nMemory_MiB = 64\r\ncpu_cores = 2\r\n[runs]\r\n").value();
+      Load("\xEF\xBB\xBF# note\r\n\r\n[Limits]\r\nMemory_MiB = 64\r\ncpu_cores = 2\r\n[runs]\r\n")
+          .value();
   EXPECT_EQ(settings.limits.memory.count, 64);
   EXPECT_EQ(settings.limits.cpu_cores, 2);
 }
@@ -54,7 +55,8 @@ TEST(Settings, NamesWhatIsWrong) {
   EXPECT_THAT(Refusal("\n[limits"), HasSubstr("line 2"));
   EXPECT_THAT(Refusal("\xFF\xFE["), HasSubstr("not UTF-8"));
   EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEU=1"}), HasSubstr("SANDLOT_RUNS_QUEU is not"));
-  EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEUE=nan"}), HasSubstr("SANDLOT_RUNS_QUEUE (runs.queue)"));
+  EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEUE=nan"}),
+              HasSubstr("SANDLOT_RUNS_QUEUE (runs.queue)"));
 }
 
 TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
@@ -63,7 +65,8 @@ TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
 
 TEST(Settings, EachIsInTheManual) {
   const std::string manual = ReadFile(SOURCE_DIR "/docs/configuration.md").value();
-  for (const std::string& name : SettingNames()) EXPECT_TRUE(manual.contains("`" + name + "`")) << name;
+  for (const std::string& name : SettingNames())
+    EXPECT_TRUE(manual.contains("`" + name + "`")) << name;
 }
 
 }  // namespace

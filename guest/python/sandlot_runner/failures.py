@@ -28,6 +28,7 @@ def describe(error: BaseException) -> dict[str, object]:
         _free_frames(error)
     import linecache
     import traceback
+
     linecache.clearcache()
 
     kind = _kind(error)
@@ -80,4 +81,5 @@ def _hide_our_frames(first: TracebackException) -> None:
         # Whatever leads up to the user's first frame, such as asyncio's loop, is ours too.
         start = next((i for i, f in enumerate(frames) if f.filename == SOURCE_PATH), 0)
         report.stack[:] = frames[start:]
-        pending += [report.__cause__, report.__context__, *(getattr(report, "exceptions", 0) or ())]
+        pending += [report.__cause__, report.__context__]
+        pending += getattr(report, "exceptions", None) or []

@@ -91,7 +91,9 @@ class _Encoder:
         if id(original) in self._ancestors:
             raise Unconvertible("contains itself (a circular reference)")
         if len(self._ancestors) == self._max_depth:
-            raise Unconvertible(f"is nested more than {self._max_depth} deep (limits.nesting_depth)")
+            raise Unconvertible(
+                f"is nested more than {self._max_depth} deep (limits.nesting_depth)"
+            )
         self._ancestors.add(id(original))
         text = self._encode_container(value)
         self._ancestors.remove(id(original))
@@ -149,7 +151,7 @@ def _simplify(value: Any) -> object:
         return value.isoformat()
     if isinstance(value, Set) and not isinstance(value, MappingView):
         try:
-            return sorted(value)  # type: ignore[type-var]
+            return sorted(value)
         except TypeError:
             return list(value)
     return value
@@ -163,6 +165,7 @@ def _simplify_numpy(numpy: Any, value: Any) -> object:
         return list(value)
     if value.dtype == numpy.longdouble:
         import decimal
+
         return decimal.Decimal(str(value))
     if numpy.isnat(value):
         return None

@@ -4,7 +4,6 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Callable
 
 # A fork costs in proportion to the server's size, so the plain one is kept small.
 PLAIN = "base64 collections datetime functools itertools math re time __future__"
@@ -14,23 +13,29 @@ LIBRARIES = """asyncio concurrent.futures.thread httpx jinja2 logging multiproce
 PIL.Image requests subprocess tempfile yaml"""
 DATA = "numpy numpy.random pandas openpyxl"
 
+MODULES = {
+    "python": [PLAIN],
+    "python-std": [PLAIN, STANDARD],
+    "python-libs": [PLAIN, STANDARD, LIBRARIES],
+    "python-data": [PLAIN, STANDARD, DATA],
+    "python-plot": [PLAIN, STANDARD, DATA, "matplotlib.pyplot"],
+}
 
-def load(runtime: str) -> Callable[[], None]:
-    """Returns a function that exercises the libraries, to bring their pages in."""
-    modules, rehearse = {
-        "python": ([], lambda: None),
-        "python-std": ([STANDARD], lambda: None),
-        "python-libs": ([STANDARD, LIBRARIES], lambda: None),
-        "python-data": ([STANDARD, DATA], _group_rows),
-        "python-plot": ([STANDARD, DATA, "matplotlib.pyplot"], _group_rows),
-    }[runtime]
-    for name in " ".join([PLAIN, *modules]).split():
+
+def load(runtime: str) -> None:
+    for name in " ".join(MODULES[runtime]).split():
         importlib.import_module(name)
-    if runtime == "python-plot":
-        _draw_chart()
-    for _ in range(10):
-        rehearse()
-    return rehearse
+    # The first chart imports the drawing back end.
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.bar(["a", "b"], [1, 2])
+        pyplot.savefig(io.BytesIO())
+        pyplot.close()
+
+
+def rehearse() -> None:
+    if pandas := sys.modules.get("pandas"):
+        frame = pandas.DataFrame([{"key": "a", "value": 1}, {"key": "b", "value": 2}])
+        frame.groupby("key")["value"].sum().to_dict()
 
 
 def reseed() -> None:
@@ -41,21 +46,8 @@ def reseed() -> None:
         numpy_random.seed(memoryview(os.urandom(32)).cast("I").tolist())
 
 
-def _group_rows() -> None:
-    frame = sys.modules["pandas"].DataFrame([{"key": "a", "value": 1}, {"key": "b", "value": 2}])
-    frame.groupby("key")["value"].sum().to_dict()
-
-
-def _draw_chart() -> None:
-    """The first chart imports the drawing back end."""
-    pyplot = sys.modules["matplotlib.pyplot"]
-    pyplot.bar(["a", "b"], [1, 2])
-    pyplot.savefig(io.BytesIO())
-    pyplot.close()
-
-
 class _FontListFinder:
-    """matplotlib insists on a cache that it can write to, and takes seconds to fill an empty one."""
+    """matplotlib insists on a writable cache, and takes seconds to fill an empty one."""
 
     @staticmethod
     def find_spec(name: str, *_: object) -> None:
@@ -66,4 +58,4 @@ class _FontListFinder:
 
 
 def watch_for_matplotlib() -> None:
-    sys.meta_path.insert(0, _FontListFinder)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _FontListFinder)

@@ -9,17 +9,19 @@ from . import heap, job, preload, shim
 JOB_FD = 3
 RESULT_FD = 4
 
-REHEARSAL = json.dumps({
-    "convention": "typed_run",
-    "code": """
+REHEARSAL = json.dumps(
+    {
+        "convention": "typed_run",
+        "code": """
 def run(inputs: Inputs) -> Outputs:
     return {"total": sum(row["price"] * 2 for row in inputs.rows), "count": len(inputs.rows)}
 """,
-    "max_depth": 8,
-    "input_types": {"rows": "array"},
-    "output_types": {"total": "number", "count": "integer"},
-    "inputs": {"rows": [{"price": 1.5, "name": "a"}]},
-}).encode()
+        "max_depth": 8,
+        "input_types": {"rows": "array"},
+        "output_types": {"total": "number", "count": "integer"},
+        "inputs": {"rows": [{"price": 1.5, "name": "a"}]},
+    }
+).encode()
 
 
 def main(runtime: str) -> None:
@@ -44,17 +46,22 @@ def main(runtime: str) -> None:
 
 def _become_fork_server(runtime: str) -> None:
     """Returns in each new sandbox."""
-    rehearse_libraries = preload.load(runtime)
+    preload.load(runtime)
     for _ in range(10):  # Until the interpreter has specialised our bytecode.
-        job.perform(REHEARSAL)
+        _rehearse()
     heap.freeze()
 
     has_time = shim.fork_sandboxes()
     preload.reseed()
     if has_time:
-        job.perform(REHEARSAL)
-        rehearse_libraries()
+        _rehearse()
     shim.await_job()
+
+
+def _rehearse() -> None:
+    """Touches the pages that a job will, before anyone is waiting for it."""
+    job.perform(REHEARSAL)
+    preload.rehearse()
 
 
 def _read_job() -> bytes:
@@ -65,7 +72,7 @@ def _read_job() -> bytes:
 def _write_all(fd: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
-        rest = rest[os.write(fd, rest):]
+        rest = rest[os.write(fd, rest) :]
 
 
 def _flush_console() -> None:

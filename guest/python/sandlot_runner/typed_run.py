@@ -97,6 +97,7 @@ def call(job: dict[str, Any], load: Callable[[], ModuleType]) -> object:
     result = run() if _takes_nothing(run) else run(Inputs(**values))
     if hasattr(type(result), "__await__"):
         import asyncio
+
         result = asyncio.run(_await(result))
     return vars(result) if isinstance(result, Record) else result
 

@@ -31,16 +31,18 @@ std::unique_ptr<Operation> PostRun(RunService& runs, HttpRequest http, Respond r
     respond(ErrorResponse(request.error()));
     return nullptr;
   }
-  return runs.Submit(
-      *std::move(request), [respond = std::move(respond)](const Result<RunReport>& report) mutable {
-        respond(report ? HttpResponse{.body = WriteRunReport(*report)} : ErrorResponse(report.error()));
-      });
+  return runs.Submit(*std::move(request), [respond = std::move(respond)](
+                                              const Result<RunReport>& report) mutable {
+    respond(report ? HttpResponse{.body = WriteRunReport(*report)} : ErrorResponse(report.error()));
+  });
 }
 
 }  // namespace
 
 void AddNativeRoutes(Router& router, RunService& runs, const std::string& api_key) {
-  const auto bearer = [api_key](const HttpRequest& request) { return CheckBearer(request, api_key); };
+  const auto bearer = [api_key](const HttpRequest& request) {
+    return CheckBearer(request, api_key);
+  };
   router.Add({.method = "GET", .path = "/health", .handle = Health});
   router.Add({.method = "POST",
               .path = "/v1/runs",

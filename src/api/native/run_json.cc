@@ -72,8 +72,9 @@ class Members {
 };
 
 Result<Field> ParseField(const Json& json, const std::string& where, bool is_input) {
-  const Members members = TRY(is_input ? Members::Of(json, where, {"name", "type", "default", "source"})
-                                       : Members::Of(json, where, {"name", "type"}));
+  const Members members =
+      TRY(is_input ? Members::Of(json, where, {"name", "type", "default", "source"})
+                   : Members::Of(json, where, {"name", "type"}));
   std::string name = TRY(members.RequiredString("name"));
   if (name.empty()) return Invalid(where + ".name is empty");
   const std::string type_name = TRY(members.RequiredString("type"));
@@ -95,7 +96,8 @@ Result<std::vector<Field>> ParseFields(const Members& request, const std::string
   std::set<std::string> names;
   for (auto items = json.Items(); const auto item = items.Next();) {
     if (fields.size() == kMaxFields) {
-      return Fail(fmt::format("{} has more than {} fields", list, kMaxFields), ErrorKind::kTooLarge);
+      return Fail(fmt::format("{} has more than {} fields", list, kMaxFields),
+                  ErrorKind::kTooLarge);
     }
     const std::string where = fmt::format("{}[{}]", list, fields.size());
     Field field = TRY(ParseField(item->value, where, list == "input_fields"));
@@ -112,14 +114,16 @@ Result<Language> ParseLanguage(const Members& request) {
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
     if (AsciiLower(name) == NameOf(language)) return language;
   }
-  return Invalid(fmt::format(R"(language is {}; it must be "python" or "javascript")", Quoted(name)));
+  return Invalid(
+      fmt::format(R"(language is {}; it must be "python" or "javascript")", Quoted(name)));
 }
 
 Result<> CheckNetwork(const Members& request) {
   const Json network = TRY(request.Optional("network", Kind::kString));
   if (network.is(Kind::kNull) || network.String() == "none") return {};
   if (network.String() == "public") return Unsupported("network \"public\"");
-  return Invalid(fmt::format(R"(network is {}; it must be "none" or "public")", Quoted(network.String())));
+  return Invalid(
+      fmt::format(R"(network is {}; it must be "none" or "public")", Quoted(network.String())));
 }
 
 Result<Json> ParseBody(std::string body, std::size_t max_depth) {
@@ -140,7 +144,10 @@ void WriteFailure(JsonWriter& json, const RunFailure& failure) {
   if (!failure.fields.empty()) {
     json.Key("fields").BeginArray();
     for (const FieldProblem& problem : failure.fields) {
-      json.BeginObject().Member("name", problem.name).Member("message", problem.message).EndObject();
+      json.BeginObject()
+          .Member("name", problem.name)
+          .Member("message", problem.message)
+          .EndObject();
     }
     json.EndArray();
   }
@@ -151,10 +158,10 @@ void WriteFailure(JsonWriter& json, const RunFailure& failure) {
 
 Result<RunRequest> ParseRunRequest(std::string body, std::size_t max_depth) {
   const Json json = TRY(ParseBody(std::move(body), max_depth));
-  const Members members = TRY(Members::Of(json, "",
-                                          {"language", "code", "inputs", "input_fields",
-                                           "output_fields", "timeout_seconds", "fail_on_stderr",
-                                           "network"}));
+  const Members members =
+      TRY(Members::Of(json, "",
+                      {"language", "code", "inputs", "input_fields", "output_fields",
+                       "timeout_seconds", "fail_on_stderr", "network"}));
   RunRequest request;
   request.language = TRY(ParseLanguage(members));
   request.code = TRY(members.RequiredString("code"));

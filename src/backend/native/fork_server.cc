@@ -30,7 +30,8 @@ class PendingSpawn final : public Operation {
   Result<Sandbox> Receive() {
     SpawnReply reply;
     AttachedFds attached;
-    if (!ReceiveMessage(reply_.fd(), reply, attached)) return SystemError("hear from a new sandbox");
+    if (!ReceiveMessage(reply_.fd(), reply, attached))
+      return SystemError("hear from a new sandbox");
     errno = reply.error_number;
     if (!reply.failed_step.view().empty()) return SystemError(reply.failed_step.view());
     if (attached.count < SpawnReply::kNetwork) return Fail("a new sandbox sent too few pipes");

@@ -33,7 +33,11 @@ class SandboxPool::Waiter final : public Operation {
 };
 
 SandboxPool::SandboxPool(EventLoop& loop, Launcher& launcher, Slots& slots, Options options)
-    : loop_(loop), launcher_(launcher), slots_(slots), options_(std::move(options)), refill_(loop) {}
+    : loop_(loop),
+      launcher_(launcher),
+      slots_(slots),
+      options_(std::move(options)),
+      refill_(loop) {}
 
 void SandboxPool::Warm() {
   if (!serving_ && !starting_) RefillNow();
