@@ -50,8 +50,9 @@ Result<Sample> Measure(const std::vector<Client>& clients, Seconds duration, Sec
   }
   Sample sample;
   for (auto& loop : loops) {
-    const std::vector<Milliseconds> latencies = TRY(loop.get());
-    sample.latencies.insert(sample.latencies.end(), latencies.begin(), latencies.end());
+    const auto latencies = loop.get();
+    if (!latencies) return std::unexpected(latencies.error());
+    sample.latencies.insert(sample.latencies.end(), latencies->begin(), latencies->end());
   }
   sample.elapsed = Clock::now() - start;
   sample.cpu = BusyTime() - busy_before;

@@ -20,9 +20,9 @@ function argumentsFor(parameters, inputs) {
     const target = hasDefault ? parameter.left : parameter;
     if (target.type !== "Identifier") return inputs;
     if (Object.hasOwn(inputs, target.name)) return inputs[target.name];
-    // As in `main(params)`, which can only mean all of them.
-    const wantsAll = parameters.length === 1 && !(hasDefault && Object.keys(inputs).length === 0);
-    return wantsAll ? inputs : undefined;
+    // `main(params)` and `main(params = {})` can only mean all of them, but not `main(limit = 10)`.
+    const couldBeAll = !hasDefault || parameter.right.type === "ObjectExpression";
+    return parameters.length === 1 && couldBeAll ? inputs : undefined;
   });
 }
 

@@ -91,8 +91,7 @@ void DropPrivileges(uid_t uid) {
 }  // namespace
 
 RunFilter::RunFilter() {
-  const UniqueFd directory(::open(kGuestFilesDirectory, O_PATH | O_CLOEXEC));
-  const UniqueFd file(::openat(directory.get(), kRunFilterName, O_RDONLY | O_CLOEXEC));
+  const UniqueFd file(::open(kRunFilterPath, O_RDONLY | O_CLOEXEC));
   const ssize_t size = ::read(file.get(), instructions_.data(), sizeof instructions_);
   Require(size > 0 && std::cmp_less(size, sizeof instructions_), "read the seccomp filter");
   count_ = size / sizeof(sock_filter);

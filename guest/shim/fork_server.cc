@@ -135,8 +135,7 @@ void AwaitJob() {
   ContinueUnderReaper();
 }
 
-void Require(bool succeeded, const char* step) {
-  if (succeeded) return;
+void Abandon(const char* step) {
   SpawnReply reply{.error_number = errno};
   reply.failed_step.Assign(step);
   if (reply_socket < 0) std::perror(step);

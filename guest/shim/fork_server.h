@@ -13,7 +13,11 @@ void AnnounceReady();
 // Announces, and waits as one process until a job arrives. Then returns as PID 2, under a reaper.
 void AwaitJob();
 
-// Unless `succeeded`, tells the daemon that `step` failed, with errno, and ends the sandbox.
-void Require(bool succeeded, const char* step);
+// Tells the daemon that `step` failed, with errno, and ends the sandbox.
+[[noreturn]] void Abandon(const char* step);
+
+inline void Require(bool succeeded, const char* step) {
+  if (!succeeded) Abandon(step);
+}
 
 }  // namespace sandlot::shim

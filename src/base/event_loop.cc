@@ -65,6 +65,7 @@ struct Timer::State {
 };
 
 Timer::Timer(EventLoop& loop) : state_(std::make_shared<State>(loop.context())) {}
+// NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer has no way to fail.
 Timer::~Timer() { Cancel(); }
 
 void Timer::Start(Seconds delay, Callback callback) {

@@ -12,7 +12,7 @@ namespace sandlot {
 inline constexpr int kControlFd = 3;
 
 inline constexpr const char* kGuestFilesDirectory = "/opt/sandlot";
-inline constexpr const char* kRunFilterName = "run-filter.bpf";
+inline constexpr const char* kRunFilterPath = "/opt/sandlot/run-filter.bpf";
 
 // Slot N runs as kFirstGuestId + N. All share the group kFirstGuestId.
 inline constexpr std::uint32_t kFirstGuestId = 10001;

@@ -71,7 +71,7 @@ Result<std::string> ProbeSeccomp() {
 }
 
 Result<std::string> ProbeImage(const Settings& settings) {
-  const std::string path = TRY(ImagePath(settings.image));
+  std::string path = TRY(ImagePath(settings.image));
   if (!Exists(path)) return SystemError("find", path);
   return path;
 }

@@ -56,6 +56,8 @@ std::vector<Setting> Table(Settings& settings) {
       {"runs.queue_mib", &settings.admission.queue_size.count, 1, kTiB},
       {"runs.spares", &settings.native.spares, 0, 256},
       {"runs.recycle_after", &settings.native.recycle_after, 1, 1e12},
+      {"runs.warm", &settings.native.warm},
+      {"runs.idle_seconds", &settings.native.idle_time, 1, 365 * kDay},
       {"runs.fork", &settings.native.fork},
       {"image.directory", &settings.image.directory},
       {"image.debian_mirror", &settings.image.debian_mirror},
@@ -191,6 +193,14 @@ Result<> CheckTogether(const Settings& settings) {
     return Fail(
         fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
                     settings.limits.timeout.count(), settings.limits.max_timeout.count()));
+  }
+  for (const std::string_view name : Split(settings.native.warm, ' ')) {
+    if (FindRuntime(name) == Runtimes().size()) {
+      return Fail(
+          fmt::format("runs.warm: there is no fork server \"{}\"; docs/architecture.md "
+                      "lists them, and spaces separate them",
+                      name));
+    }
   }
   if (settings.total_memory != MiB() && settings.total_memory < settings.limits.memory) {
     return Fail("runs.total_memory_mib is below limits.memory_mib");

@@ -142,7 +142,7 @@ class Connection final : public HttpConnection {
           std::unexpected(ErrorResponse({"this route takes no body", ErrorKind::kInvalidRequest}));
     }
     if (!route) {
-      Refuse(std::move(route).error());
+      Refuse(route.error());
       return false;
     }
     route_ = *route;
@@ -153,10 +153,10 @@ class Connection final : public HttpConnection {
     return true;
   }
 
-  void Refuse(HttpResponse response) {
+  void Refuse(const HttpResponse& response) {
     keep_alive_ = parser_->is_done() && parser_->keep_alive();
     head_only_ = request_.method == "HEAD";
-    Answer(std::move(response));
+    Answer(response);
   }
 
   void Handle() {
@@ -165,7 +165,7 @@ class Connection final : public HttpConnection {
     head_only_ = request_.method == "HEAD";
     request_.body = std::move(parser_->get().body());
     work_ = route_->handle(std::move(request_),
-                           [this](HttpResponse response) { Answer(std::move(response)); });
+                           [this](const HttpResponse& response) { Answer(response); });
     if (work_) WatchForHangUp();
   }
 
@@ -177,7 +177,7 @@ class Connection final : public HttpConnection {
     });
   }
 
-  void Answer(HttpResponse response) {
+  void Answer(const HttpResponse& response) {
     socket_.Cancel();
     keep_alive_ = keep_alive_ && !winding_down_;
     output_ = Head(response, keep_alive_);

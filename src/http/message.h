@@ -30,7 +30,7 @@ struct HttpResponse {
   HttpHeaders headers;
 };
 
-using Respond = std::move_only_function<void(HttpResponse)>;
+using Respond = std::move_only_function<void(const HttpResponse&)>;
 
 // {"error": {"kind", "message"}}, with the status and headers that go with that kind.
 HttpResponse ErrorResponse(const Error& error);

@@ -75,7 +75,7 @@ Result<> MountGuestFiles(const JailSpec& spec, const SyscallFilter& run_filter) 
     TRY(CreateDirectories(path.substr(0, path.rfind('/'))));
     TRY(CreateFile(path, file.content, 0755));
   }
-  TRY(CreateFile(directory + kRunFilterName, run_filter.bpf, 0644));
+  TRY(CreateFile(std::string(".") + kRunFilterPath, run_filter.bpf, 0644));
   const std::string users = TRY(UsersWithSlots(spec.max_slots));
   TRY(CreateFile(directory + "passwd", users, 0644));
   TRY(MakeReadOnly(directory));

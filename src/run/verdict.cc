@@ -65,7 +65,7 @@ Outcome ReportedFailure(const Json& error, const RunLimits& limits) {
 }
 
 Outcome ReportedOutputs(const Json& result, const RunRequest& request) {
-  const Json outputs = result["outputs"];
+  Json outputs = result["outputs"];
   if (!outputs.is(Json::Kind::kObject)) {
     return Failure(kInvalidOutput,
                    fmt::format("{} of outputs by name, but it returned {}",

@@ -33,7 +33,8 @@ def environment(**settings):
     """limits_memory_mib=64 becomes SANDLOT_LIMITS_MEMORY_MIB; None leaves a variable out."""
     inherited = {
         name: value for name, value in os.environ.items()
-        if not name.startswith("SANDLOT_") or name.startswith("SANDLOT_IMAGE_")
+        if not name.startswith("SANDLOT_")
+        or name.startswith(("SANDLOT_IMAGE_", "SANDLOT_RUNS_WARM"))
     }
     ours = {f"SANDLOT_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
     return inherited | ours

@@ -136,6 +136,20 @@ def test_servers_are_recycled(start_daemon):
     wait_until(lambda: outputs(daemon.python(code)) != first, "the hash seed has changed")
 
 
+def test_a_server_that_was_started_on_demand_stops_when_idle(start_daemon):
+    daemon = start_daemon(runs_idle_seconds=1)
+
+    def runtimes():
+        return {p.arguments[-1] for p in daemon.process.descendants() if p.arguments}
+
+    for times in 1, 2:
+        assert outputs(daemon.python("import uuid\ndef run(): return {}")) == {}
+        wait_until(lambda: "python-std" in runtimes(), "it has started")
+        wait_until(lambda: len(daemon.events("fork_server_idle")) == times, "it is idle")
+        wait_until(lambda: "python-std" not in runtimes(), "it has stopped")
+    assert {"python", "python-data", "node"} <= runtimes()
+
+
 def test_a_runtime_that_fails_its_self_check_takes_the_cold_path(start_daemon, tmp_path):
     node = tmp_path / "node/bin/node"
     node.parent.mkdir(parents=True)

@@ -14,6 +14,8 @@ def test_both_versions_are_forked(daemon, node24):
     "async function main(b, a) { return { a, b }; }",
     "function main({ a, b = 9 }) { return { a, b }; }",
     "function main(params) { return params; }",
+    "function main(params = {}) { return params; }",
+    "function main(limit = 2) { return { a: 1, b: limit }; }",
     "const main = async (/* a, */ b = f(1, 2), unset, a) => ({ a, b, unset });",
     "export async function main(b, a) { return { a, b }; }",
     "export default async function main(b, a) { return { a, b }; }",

@@ -42,7 +42,8 @@ def test_memory(strict):
 
 @pytest.mark.jail
 @pytest.mark.parametrize("language, code", [
-    ("python", "import os, time\nos.system('head -c 200M /dev/zero | tail')\ntime.sleep(600)"),
+    ("python", "import os, time\nos.system('dd bs=200M count=1 </dev/zero >/dev/null')\n"
+               "time.sleep(600)"),
     ("python", "import mmap\nm = mmap.mmap(-1, 200 << 20)\nwhile True: m.write(b'x' * 65536)"),
     ("python", "bytearray(1 << 60)"),
     ("javascript", "Buffer.alloc(200 << 20, 1);"),
@@ -67,7 +68,7 @@ def test_memory_of_all_runs_together(start_daemon):
     daemon = start_daemon(runs_total_memory_mib=300)
     code = "import time\ndef run(i):\n held = b'x' * (180 << 20)\n time.sleep(i.wait)\n return {}"
     assert outputs(daemon.python(code, {"wait": 0})) == {}
-    replies = [answer(c).json for c in [daemon.start("python", code, {"wait": 3}) for _ in range(2)]]
+    replies = [answer(c).json for c in [daemon.start("python", code, {"wait": 3}) for _ in "ab"]]
     stopped = min(replies, key=lambda reply: reply["status"])
     assert_names(stopped, "memory", "runs.total_memory_mib")
 

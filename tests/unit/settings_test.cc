@@ -52,6 +52,7 @@ TEST(Settings, NamesWhatIsWrong) {
   EXPECT_THAT(Refusal("runs.fork = 'no'"), HasSubstr("runs.fork must be true or false"));
   EXPECT_THAT(Refusal("server.log_level = 'loud'"), HasSubstr("server.log_level"));
   EXPECT_THAT(Refusal("limits.timeout_seconds = 500"), HasSubstr("limits.max_timeout_seconds"));
+  EXPECT_THAT(Refusal("runs.warm = 'python pandas'"), HasSubstr("no fork server \"pandas\""));
   EXPECT_THAT(Refusal("\n[limits"), HasSubstr("line 2"));
   EXPECT_THAT(Refusal("\xFF\xFE["), HasSubstr("not UTF-8"));
   EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEU=1"}), HasSubstr("SANDLOT_RUNS_QUEU is not"));

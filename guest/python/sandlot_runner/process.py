@@ -72,7 +72,8 @@ def _read_job() -> bytes:
 def _write_all(fd: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
-        rest = rest[os.write(fd, rest) :]
+        written = os.write(fd, rest)
+        rest = rest[written:]
 
 
 def _flush_console() -> None:

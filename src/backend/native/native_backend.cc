@@ -1,7 +1,9 @@
 #include "backend/native/native_backend.h"
 
-#include "backend/native/runtimes.h"
+#include <algorithm>
+
 #include "backend/native/sandbox_run.h"
+#include "base/text.h"
 
 namespace sandlot {
 
@@ -83,20 +85,27 @@ NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimit
   }
 }
 
-std::unique_ptr<SandboxPool> NativeBackend::MakePool(std::size_t runtime) {
-  return std::make_unique<SandboxPool>(
-      loop_, launcher_, slots_,
-      SandboxPool::Options{.name = std::string(Runtimes()[runtime].name),
-                           .program = static_cast<std::uint32_t>(runtime),
-                           .spares = options_.spares,
-                           .recycle_after = options_.recycle_after,
-                           .disk = limits_.disk});
+bool NativeBackend::IsKeptWarm(const Runtime& runtime) const {
+  const auto names = Split(options_.warm, ' ');
+  return std::ranges::find(names, runtime.name) != names.end();
+}
+
+std::unique_ptr<SandboxPool> NativeBackend::MakePool(std::size_t index) {
+  const Runtime& runtime = Runtimes()[index];
+  SandboxPool::Options options{.name = std::string(runtime.name),
+                               .program = static_cast<std::uint32_t>(index),
+                               .spares = options_.spares,
+                               .recycle_after = options_.recycle_after,
+                               .disk = limits_.disk};
+  if (runtime.role == Runtime::Role::kLoaded && !IsKeptWarm(runtime)) {
+    options.idle_time = options_.idle_time;
+  }
+  return std::make_unique<SandboxPool>(loop_, launcher_, slots_, std::move(options));
 }
 
 void NativeBackend::Warm() {
   for (std::size_t i = 0; i < pools_.size(); ++i) {
-    const Runtime& runtime = Runtimes()[i];
-    if (runtime.role == Runtime::Role::kEager && forks(runtime.language)) pools_[i]->Warm();
+    if (IsKeptWarm(Runtimes()[i]) && forks(Runtimes()[i].language)) pools_[i]->Warm();
   }
 }
 

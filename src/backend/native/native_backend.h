@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "backend/native/runtimes.h"
 #include "backend/native/sandbox_pool.h"
 #include "backend/run_backend.h"
 #include "jail/launcher.h"
@@ -15,6 +16,8 @@ struct NativeOptions {
   bool fork = true;
   std::uint64_t spares = 4;
   std::uint64_t recycle_after = 10'000;
+  std::string warm = "python-data";  // Names of runtimes, separated by spaces.
+  Seconds idle_time{600};
 };
 
 // Fills in what the launcher must know of this back end: its files, programs and slots.
@@ -26,7 +29,7 @@ class NativeBackend final : public RunBackend {
   NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimits& limits,
                 const NativeOptions& options);
 
-  // Starts the fork servers that nearly every deployment needs.
+  // Starts the fork servers that the options name.
   void Warm();
 
   // For a language whose interpreter does not survive being forked.
@@ -39,7 +42,8 @@ class NativeBackend final : public RunBackend {
   class Run;
 
   SandboxPool& PoolFor(const Job& job);
-  std::unique_ptr<SandboxPool> MakePool(std::size_t runtime);
+  std::unique_ptr<SandboxPool> MakePool(std::size_t index);
+  bool IsKeptWarm(const Runtime& runtime) const;
 
   EventLoop& loop_;
   Launcher& launcher_;

@@ -17,17 +17,17 @@ using enum Runtime::Role;
 
 // The first match wins. The runners know by these names what to load.
 constexpr std::array kRuntimes{
-    Runtime{"python-plot", kPython, kOnDemand, "matplotlib"},
-    Runtime{"python-data", kPython, kEager, "pandas numpy openpyxl"},
-    Runtime{"python-libs", kPython, kOnDemand,
+    Runtime{"python-plot", kPython, kLoaded, "matplotlib"},
+    Runtime{"python-data", kPython, kLoaded, "pandas numpy openpyxl"},
+    Runtime{"python-libs", kPython, kLoaded,
             "async asyncio concurrent httpx jinja2 logging multiprocessing PIL requests subprocess "
             "tempfile threading yaml"},
-    Runtime{"python-std", kPython, kOnDemand,
+    Runtime{"python-std", kPython, kLoaded,
             "csv dataclasses decimal hashlib hmac random secrets statistics strptime traceback "
             "typing urllib uuid zoneinfo"},
     Runtime{"python", kPython, kPlain},
     Runtime{"python-cold", kPython, kCold},
-    Runtime{"node-libs", kJavaScript, kOnDemand, "axios crypto-js dayjs lodash moment qs uuid"},
+    Runtime{"node-libs", kJavaScript, kLoaded, "axios crypto-js dayjs lodash moment qs uuid"},
     Runtime{"node", kJavaScript, kPlain},
     Runtime{"node-cold", kJavaScript, kCold},
 };
@@ -62,6 +62,10 @@ std::vector<std::string> InterpreterArguments(Language language, const RunLimits
 }  // namespace
 
 std::span<const Runtime> Runtimes() { return kRuntimes; }
+
+std::size_t FindRuntime(std::string_view name) {
+  return std::ranges::find(kRuntimes, name, &Runtime::name) - kRuntimes.begin();
+}
 
 std::size_t FindRuntime(Language language, Runtime::Role role) {
   const auto matches = [&](const Runtime& runtime) {

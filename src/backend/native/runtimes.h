@@ -12,10 +12,9 @@ namespace sandlot {
 
 struct Runtime {
   enum class Role : std::uint8_t {
-    kPlain,     // One for each language. Stands in for the others while they start.
-    kCold,      // One for each language. Starts an interpreter in each sandbox.
-    kEager,     // Started with the daemon.
-    kOnDemand,  // Started by the first job that would gain from it.
+    kPlain,   // One for each language. Stands in for the others while they start.
+    kCold,    // One for each language. Starts an interpreter in each sandbox.
+    kLoaded,  // Has libraries loaded, and is started by the first job that would gain from it.
   };
 
   std::string_view name;
@@ -26,7 +25,8 @@ struct Runtime {
 
 std::span<const Runtime> Runtimes();
 
-// These two return an index into Runtimes().
+// These return an index into Runtimes(); the first, its size if there is none of that name.
+std::size_t FindRuntime(std::string_view name);
 std::size_t FindRuntime(Language language, Runtime::Role role);
 std::size_t GuessRuntime(Language language, std::string_view code);
 

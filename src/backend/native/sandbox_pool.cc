@@ -37,7 +37,8 @@ SandboxPool::SandboxPool(EventLoop& loop, Launcher& launcher, Slots& slots, Opti
       launcher_(launcher),
       slots_(slots),
       options_(std::move(options)),
-      refill_(loop) {}
+      refill_(loop),
+      idle_(loop) {}
 
 void SandboxPool::Warm() {
   if (!serving_ && !starting_) RefillNow();
@@ -60,7 +61,19 @@ void SandboxPool::RefillNow() {
   refill_.Start({}, [this] { Refill(); });
 }
 
+void SandboxPool::StopIfIdle() {
+  if (!waiters_.empty() || !spawning_.empty() || starting_) {
+    idle_.Start(Seconds(1), [this] { StopIfIdle(); });
+    return;
+  }
+  Log(LogLevel::kInfo, "fork_server_idle").With("runtime", options_.name);
+  refill_.Cancel();
+  serving_.reset();
+  spares_.clear();
+}
+
 void SandboxPool::Refill() {
+  if (options_.idle_time) idle_.Start(*options_.idle_time, [this] { StopIfIdle(); });
   if (waiters_.empty() && Clock::now() < rest_until_) return;
   Result<> outcome;
   // The old server works on until its successor is ready.

@@ -19,6 +19,7 @@ class SandboxPool {
     std::uint64_t spares = 0;
     std::uint64_t recycle_after = 0;
     MiB disk;
+    std::optional<Seconds> idle_time;  // After this long without a run, it frees its memory.
   };
   using Taken = std::move_only_function<void(Result<Sandbox>)>;
 
@@ -41,6 +42,7 @@ class SandboxPool {
   class Waiter;
 
   void Refill();
+  void StopIfIdle();
   Result<> StartServer();
   Result<> Spawn();
   void OnServerReady();
@@ -61,6 +63,7 @@ class SandboxPool {
   std::deque<Sandbox> spares_;
   std::list<Waiter*> waiters_;
   Timer refill_;
+  Timer idle_;
 };
 
 }  // namespace sandlot
