@@ -26,7 +26,7 @@ Result<> CheckTotal(const Json& outputs, long n, std::string_view reply) {
   return Fail(fmt::format("wrong answer for {}: {}", n, reply));
 }
 
-std::vector<std::string> InterpreterCommand(const Workload& workload) {
+std::vector<std::string> InterpreterCommand(const Workload& workload, const std::string& image) {
   const std::string code(workload.code);
   if (workload.language == "python") {
     return {"/usr/bin/python3", "-c",
@@ -34,7 +34,7 @@ std::vector<std::string> InterpreterCommand(const Workload& workload) {
                 "import json, sys, types\n"
                 "print(json.dumps(run(types.SimpleNamespace(**json.loads(sys.argv[1])))))"};
   }
-  return {"/usr/bin/node", "-e",
+  return {Exists(image + "/opt/node") ? "/opt/node/bin/node" : "/usr/bin/node", "-e",
           code +
               "main(JSON.parse(process.argv[1]).records)"
               ".then((outputs) => console.log(JSON.stringify(outputs)))"};
@@ -108,7 +108,7 @@ Client SandlotClient(const Workload& workload, unsigned short port) {
 }
 
 Client SpawnClient(const Workload& workload, const std::string& image) {
-  return std::bind_front(Spawn, InterpreterCommand(workload), image);
+  return std::bind_front(Spawn, InterpreterCommand(workload, image), image);
 }
 
 Client BubblewrapClient(const Workload& workload, const std::string& image) {
@@ -116,7 +116,7 @@ Client BubblewrapClient(const Workload& workload, const std::string& image) {
                                    "--ro-bind",      image,           "/",
                                    "--proc",         "/proc",         "--dev",
                                    "/dev",           "--tmpfs",       "/tmp"};
-  const std::vector<std::string> interpreter = InterpreterCommand(workload);
+  const std::vector<std::string> interpreter = InterpreterCommand(workload, image);
   command.insert(command.end(), interpreter.begin(), interpreter.end());
   return std::bind_front(Spawn, command, "");
 }

@@ -158,6 +158,15 @@ Result<> ApplyFile(const std::vector<Setting>& table, const std::string& file) {
   }
 }
 
+// Scripts use names such as SANDLOT_URL, and Kubernetes adds SANDLOT_SERVICE_HOST,
+// SANDLOT_DB_PORT_5432_TCP and the like for services whose names start with ours.
+bool IsMeantAsSetting(std::string_view variable) {
+  const bool has_section = variable.substr(kVariablePrefix.size()).contains('_');
+  const std::string words = std::string(variable) + "_";
+  const bool is_service_link = words.contains("_PORT_") || words.ends_with("_SERVICE_HOST_");
+  return has_section && !is_service_link;
+}
+
 Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view variable,
                        std::string_view text) {
   if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_CONFIG") return {};
@@ -173,8 +182,7 @@ Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view varia
       section = SectionOf(setting.name);
     }
   }
-  if (!section.empty()) return Unknown(table, variable, section);
-  // Not all are ours: Kubernetes sets SANDLOT_PORT and more for a service of that name.
+  if (!section.empty() || IsMeantAsSetting(variable)) return Unknown(table, variable, section);
   Log(LogLevel::kWarning, "ignored_variable").With("name", ToUtf8(variable));
   return {};
 }

@@ -83,6 +83,14 @@ def test_code_is_limited_in_characters(daemon):
     assert_refused(daemon.request(RUN | {"code": code + "x"}), 413, "too_large", "code_characters")
 
 
+def test_inputs_are_limited_in_depth(daemon):
+    def nested(depth):
+        return RUN | {"inputs": {"value": json.loads("[" * depth + "]" * depth)}}
+
+    assert outputs(daemon.request(nested(128)).json) == {}
+    assert_refused(daemon.request(nested(129)), 400, "invalid_request", "128 deep")
+
+
 def test_an_oversized_body_is_refused_before_it_is_read(daemon):
     with connect(daemon) as client:
         client.sendall(f"{HEAD}Content-Length: {(32 << 20) + 1}\r\n\r\n".encode())

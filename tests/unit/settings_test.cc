@@ -53,6 +53,7 @@ TEST(Settings, NamesWhatIsWrong) {
   EXPECT_THAT(Refusal("server.log_level = 'loud'"), HasSubstr("server.log_level"));
   EXPECT_THAT(Refusal("limits.timeout_seconds = 500"), HasSubstr("limits.max_timeout_seconds"));
   EXPECT_THAT(Refusal("runs.warm = 'python pandas'"), HasSubstr("no fork server \"pandas\""));
+  EXPECT_THAT(Refusal("", {"SANDLOT_MEMORY_MIB=1"}), HasSubstr("SANDLOT_MEMORY_MIB is not"));
   EXPECT_THAT(Refusal("\n[limits"), HasSubstr("line 2"));
   EXPECT_THAT(Refusal("\xFF\xFE["), HasSubstr("not UTF-8"));
   EXPECT_THAT(Refusal("", {"SANDLOT_RUNS_QUEU=1"}), HasSubstr("SANDLOT_RUNS_QUEU is not"));
@@ -61,7 +62,9 @@ TEST(Settings, NamesWhatIsWrong) {
 }
 
 TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
-  EXPECT_EQ(Refusal("", {"SANDLOT_PORT=tcp://10.0.0.1:80", "SANDLOT_SERVICE_HOST=x"}), "accepted");
+  EXPECT_EQ(Refusal("", {"SANDLOT_PORT=tcp://10.0.0.1:80", "SANDLOT_SERVICE_HOST=x",
+                         "SANDLOT_DB_PORT_5432_TCP_ADDR=x"}),
+            "accepted");
 }
 
 TEST(Settings, EachIsInTheManual) {
