@@ -45,6 +45,7 @@ Result<std::string> ProbeKernel() {
   ::uname(&system);
   // The newest call that we depend on.
   if (::close_range(~0U, ~0U, 0) != 0) return SystemError("use close_range on", system.release);
+  if (!Exists("/proc/sys/kernel/ns_last_pid")) return Fail("no CONFIG_CHECKPOINT_RESTORE");
   return fmt::format("Linux {}", system.release);
 }
 
@@ -90,7 +91,7 @@ Result<int> DoctorCommand(const Settings& settings) {
   SetLogLevel(LogLevel::kWarning);
   const bool root = ::geteuid() == 0;
   const std::vector<Check> layers{
-      {"kernel", ProbeKernel, "use Linux 5.10 or later"},
+      {"kernel", ProbeKernel, "use Linux 5.10 or later, configured as distributions do"},
       {"user namespaces", [&] { return ProbeUserNamespace(settings); },
        root ? fmt::format("user.max_user_namespaces must be above 0; {}", kContainerFix)
             : "install uidmap, and get ids with `sudo usermod --add-subuids 100000-165535 "

@@ -26,7 +26,7 @@ def passes(images, *command):
         cwd=ROOT,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=environment(image_directory=images) | {"RIG_IMAGES": ""},
+        env=environment(image_directory=images),
         text=True,
         timeout=1200,
     )
