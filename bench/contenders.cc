@@ -3,23 +3,16 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
 #include <memory>
 #include <vector>
 
 #include "base/files.h"
 #include "base/json_writer.h"
 #include "base/process.h"
+#include "connection.h"
 
 namespace sandlot::bench {
 namespace {
-
-namespace asio = boost::asio;
-namespace http = boost::beast::http;
 
 Result<> CheckTotal(const Json& outputs, long n, std::string_view reply) {
   if (outputs["total"].text() == std::to_string((2 * n) + 3)) return {};
@@ -68,43 +61,18 @@ Result<> Spawn(std::vector<std::string> command, const std::string& root, long n
   return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
 }
 
-struct HttpClient {
-  Result<> Run(long n) {
+}  // namespace
+
+Client SandlotClient(const Workload& workload, unsigned short port) {
+  return [workload, connection = std::make_shared<Connection>(port)](long n) -> Result<> {
     JsonWriter body;
     body.BeginObject().Member("language", workload.language).Member("code", workload.code);
     body.Member("inputs", Json::FromTrustedText(fmt::format(kInputs, n)));
     body.Member("input_fields", Json::FromTrustedText(R"([{"name":"records","type":"array"}])"));
     body.Member("output_fields", Json::FromTrustedText(R"([{"name":"total","type":"number"}])"));
-    http::request<http::string_body> request(http::verb::post, "/v1/runs", 11,
-                                             body.EndObject().Take());
-    request.set(http::field::authorization, std::string("Bearer ") + kApiKey);
-    request.prepare_payload();
-    http::response<http::string_body> response;
-    try {
-      if (!socket.is_open()) socket.connect({asio::ip::address_v4::loopback(), port});
-      http::write(socket, request);
-      http::read(socket, buffer, response);
-    } catch (const boost::system::system_error& error) {
-      return Fail(error.what());
-    }
-    const Json reply = Json::Parse(response.body(), 8).value_or(Json());
-    return CheckTotal(reply["outputs"], n, response.body());
-  }
-
-  Workload workload;
-  unsigned short port = 0;
-  asio::io_context context;
-  asio::ip::tcp::socket socket{context};
-  boost::beast::flat_buffer buffer;
-};
-
-}  // namespace
-
-Client SandlotClient(const Workload& workload, unsigned short port) {
-  const auto client = std::make_shared<HttpClient>();
-  client->workload = workload;
-  client->port = port;
-  return [client](long n) { return client->Run(n); };
+    const Json reply = TRY(connection->Post("/v1/runs", body.EndObject().Take()));
+    return CheckTotal(reply["outputs"], n, reply.text());
+  };
 }
 
 Client SpawnClient(const Workload& workload, const std::string& image) {

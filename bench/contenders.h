@@ -12,8 +12,6 @@ namespace sandlot::bench {
 // Runs the workload once for `n`, and fails unless the answer is right. For one thread only.
 using Client = std::function<Result<>(long n)>;
 
-inline constexpr const char* kApiKey = "bench";
-
 // Over one kept-alive HTTP connection.
 Client SandlotClient(const Workload& workload, unsigned short port);
 

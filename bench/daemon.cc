@@ -12,17 +12,19 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "contenders.h"
+#include "connection.h"
 
 namespace sandlot::bench {
 namespace {
 
+double ReadKiB(const std::string& path, std::string_view label) {
+  const std::string text = ReadFile(path).value_or("");
+  const std::size_t at = text.find(label);
+  return at == text.npos ? 0 : std::strtod(&text[at + label.size()], nullptr);
+}
+
 double TreeSizeKiB(std::string_view pid) {
-  double size = 0;
-  const std::string rollup = ReadFile(fmt::format("/proc/{}/smaps_rollup", pid)).value_or("");
-  for (const std::string_view line : Split(rollup, '\n')) {
-    if (line.starts_with("Pss:")) size = ParseNumber<double>(Split(line, ' ').at(1)).value_or(0);
-  }
+  double size = ReadKiB(fmt::format("/proc/{}/smaps_rollup", pid), "\nPss:");
   const std::string children =
       ReadFile(fmt::format("/proc/{0}/task/{0}/children", pid)).value_or("");
   for (const std::string_view child : Split(Trim(children), ' ')) size += TreeSizeKiB(child);
@@ -31,7 +33,7 @@ double TreeSizeKiB(std::string_view pid) {
 
 }  // namespace
 
-Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program) {
+Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program, std::string setting) {
   auto daemon = std::make_unique<Daemon>();
   std::string directory = std::filesystem::temp_directory_path() / "sandlot-bench-XXXXXX";
   if (::mkdtemp(directory.data()) == nullptr) return SystemError("create", directory);
@@ -43,12 +45,14 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program) {
   daemon->pid_ = ::fork();
   if (daemon->pid_ == 0) {
     ::dup2(log.get(), STDERR_FILENO);
+    if (!setting.empty()) ::putenv(setting.data());
     ::execv(program.c_str(), ExecArray(command).data());
     ::_exit(1);
   }
   const std::string line = TRY(daemon->AwaitLog("\"listening\""));
   const std::string address = TRY(Json::Parse(line, 2))["address"].String();
   daemon->port_ = ParseNumber<unsigned short>(Split(address, ':').back()).value_or(0);
+  TRY(daemon->AwaitLog("python-data"));
   return daemon;
 }
 
@@ -68,6 +72,10 @@ Result<std::string> Daemon::AwaitLog(std::string_view text) const {
     }
   }
   return Fail(fmt::format("the daemon did not log {}:\n{}", text, Abbreviate(log, 4000)));
+}
+
+double Daemon::PeakMemoryMiB() const {
+  return ReadKiB(fmt::format("/proc/{}/status", pid_), "VmHWM:") / 1024;
 }
 
 double Daemon::ProportionalSetSizeMiB() const { return TreeSizeKiB(std::to_string(pid_)) / 1024; }

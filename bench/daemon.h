@@ -13,8 +13,10 @@ namespace sandlot::bench {
 
 class Daemon {
  public:
-  // With its default settings, logging included.
-  static Result<std::unique_ptr<Daemon>> Start(const std::string& program);
+  // With its default settings, logging included, but for one NAME=VALUE in its environment. Returns
+  // once its pools are warm.
+  static Result<std::unique_ptr<Daemon>> Start(const std::string& program,
+                                               std::string setting = "");
 
   Daemon() = default;
   Daemon(const Daemon&) = delete;
@@ -25,6 +27,9 @@ class Daemon {
 
   // Waits for a log line that holds `text`, and returns it.
   Result<std::string> AwaitLog(std::string_view text) const;
+
+  // Of the daemon's own process, so far.
+  double PeakMemoryMiB() const;
 
   // Summed over the daemon and all its descendants.
   double ProportionalSetSizeMiB() const;

@@ -9,30 +9,15 @@
 
 #include "daemon.h"
 #include "measure.h"
+#include "storage.h"
 
 namespace sandlot::bench {
 namespace {
 
-struct Options {
-  std::string sandlot;
-  std::string image;
-  std::string only;
-  double seconds = 10;
-  std::size_t clients = 4UL * std::thread::hardware_concurrency();
-};
-
 struct Figures {
-  double rate() const { return static_cast<double>(busy.latencies.size()) / busy.elapsed.count(); }
-
   Sample idle;
   Sample busy;
 };
-
-std::vector<Client> Clients(std::size_t count, const std::function<Client()>& make) {
-  std::vector<Client> clients(count);
-  std::ranges::generate(clients, make);
-  return clients;
-}
 
 Result<Figures> Exercise(const Options& options, const std::function<Client()>& make) {
   constexpr Milliseconds kIdleGap{30};
@@ -51,7 +36,7 @@ void PrintRow(const Workload& workload, std::string_view contender, const Figure
   const Milliseconds median = figures.idle.Percentile(0.5);
   const Milliseconds cpu = figures.busy.cpu / figures.busy.latencies.size();
   fmt::print("| {} | {} | {:.1f} | {:.1f}x | {:.2f} | 1/{:.1f} | {:.1f} | {:.1f} | {:.2f} |\n",
-             workload.name, contender, figures.rate(), figures.rate() / plain.rate(),
+             workload.name, contender, figures.busy.Rate(), figures.busy.Rate() / plain.busy.Rate(),
              median.count(), plain.idle.Percentile(0.5) / median,
              figures.idle.Percentile(0.99).count(), figures.busy.Percentile(0.99).count(),
              cpu.count());
@@ -78,7 +63,6 @@ Result<> TimeSleepers(const Options& options, const Workload& workload) {
                                         : "await new Promise((done) => setTimeout(done, 500));");
   const Workload sleeper{.name = workload.name, .language = workload.language, .code = code};
   const auto daemon = TRY(Daemon::Start(options.sandlot));
-  TRY(daemon->AwaitLog("python-data"));
   const auto make = [&] { return SandlotClient(sleeper, daemon->port()); };
   const Sample sample = TRY(Measure(Clients(kSleepers, make), {}, {}));
   fmt::print("{} {} runs that each sleep 0.5 s: {:.2f} s\n", kSleepers, workload.language,
@@ -88,7 +72,6 @@ Result<> TimeSleepers(const Options& options, const Workload& workload) {
 
 Result<> CompareAll(const Options& options) {
   const auto daemon = TRY(Daemon::Start(options.sandlot));
-  TRY(daemon->AwaitLog("python-data"));
   fmt::print(
       "| Workload | Run by | Runs/s | Against spawn | Idle median, ms | Against spawn "
       "| Idle p99, ms | Busy p99, ms | CPU per run, ms |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
@@ -102,9 +85,12 @@ Result<> CompareAll(const Options& options) {
 
 Result<> Run(const Options& options) {
   if (::geteuid() != 0) return Fail("run this as root: the baselines chroot into the image");
-  TRY(CompareAll(options));
-  TRY(TimeSleepers(options, kWorkloads[0]));
-  return TimeSleepers(options, kWorkloads[1]);
+  if (options.part != "storage") {
+    TRY(CompareAll(options));
+    TRY(TimeSleepers(options, kWorkloads[0]));
+    TRY(TimeSleepers(options, kWorkloads[1]));
+  }
+  return options.part != "runs" ? MeasureStorage(options) : Result<>();
 }
 
 }  // namespace
@@ -116,6 +102,8 @@ int main(int argc, char** argv) {
   CLI::App app("Measures Sandlot against spawning the same interpreter.");
   app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
   app.add_option("--image", options.image, "The guest image's directory")->required();
+  app.add_option("--part", options.part, "Only this part")
+      ->check(CLI::IsMember({"runs", "storage"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--clients", options.clients, "Concurrent clients; by default four per core");

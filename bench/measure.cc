@@ -36,6 +36,12 @@ Result<std::vector<Milliseconds>> Loop(const Client& client, Seconds duration, S
 
 }  // namespace
 
+std::vector<Client> Clients(std::size_t count, const std::function<Client()>& make) {
+  std::vector<Client> clients(count);
+  std::ranges::generate(clients, make);
+  return clients;
+}
+
 Milliseconds Sample::Percentile(double fraction) const {
   return latencies.at(static_cast<std::size_t>(fraction * static_cast<double>(latencies.size())));
 }

@@ -1,6 +1,7 @@
 // Timing.
 #pragma once
 
+#include <thread>
 #include <vector>
 
 #include "base/units.h"
@@ -8,7 +9,19 @@
 
 namespace sandlot::bench {
 
+struct Options {
+  std::string sandlot;
+  std::string image;
+  std::string part;
+  std::string only;
+  double seconds = 10;
+  std::size_t clients = 4UL * std::thread::hardware_concurrency();
+};
+
+std::vector<Client> Clients(std::size_t count, const std::function<Client()>& make);
+
 struct Sample {
+  double Rate() const { return static_cast<double>(latencies.size()) / elapsed.count(); }
   Milliseconds Percentile(double fraction) const;
 
   std::vector<Milliseconds> latencies;  // Sorted.

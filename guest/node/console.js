@@ -31,4 +31,4 @@ function useBlockingConsole() {
   }
 }
 
-module.exports = { useBlockingConsole, writeAll };
+module.exports = { useBlockingConsole };

@@ -1,7 +1,9 @@
 // Turns a job into its result: loads the code, calls it, and reports what came of that.
 
 const { errorResult } = require("./failures.js");
+const { allowOnly } = require("./modules.js");
 const namedMain = require("./named_main.js");
+const { useProxy } = require("./network.js");
 const { encodeResult } = require("./outputs.js");
 
 /**
@@ -12,6 +14,9 @@ const { encodeResult } = require("./outputs.js");
  * @property {Record<string, string>} input_types
  * @property {Record<string, string>} output_types
  * @property {Record<string, any>} inputs
+ * @property {Record<string, string>} [environment]
+ * @property {{certificates: string}} [network]
+ * @property {string[]} [modules]
  */
 
 /** @type {Record<string, (job: Job) => Promise<unknown>>} */
@@ -37,6 +42,9 @@ async function perform(payload) {
     const hasLongNumber = /[\s,:[-]\d{16}/.test(payload);
     /** @type {Job} */
     const job = JSON.parse(payload, hasLongNumber ? keepEveryDigit : undefined);
+    if (job.environment) Object.assign(process.env, job.environment);
+    if (job.network) useProxy(job.network.certificates);
+    if (job.modules) allowOnly(job.modules);
     const value = await CONVENTIONS[job.convention](job);
     return encodeResult(value, job.output_types, job.max_depth);
   } catch (error) {

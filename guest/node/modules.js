@@ -11,7 +11,32 @@ const ONLY_FOR_IMPORT = [
   "ERR_PACKAGE_PATH_NOT_EXPORTED",
 ];
 
-const userRequire = createRequire(SOURCE_PATH);
+const plainRequire = createRequire(SOURCE_PATH);
+
+/** @type {Set<string> | undefined} */
+let allowed;
+
+/**
+ * The operator's policy on what the code itself may load. It is no boundary.
+ * @param {string[]} names
+ */
+function allowOnly(names) {
+  allowed = new Set(names.map((name) => name.replace(/^node:/, "")));
+}
+
+/** @param {string} specifier */
+function checkAllowed(specifier) {
+  if (!allowed || /^(\.|\/sandbox\/)/.test(specifier)) return;
+  const steps = specifier.replace(/^node:/, "").split("/");
+  if (steps.some((_, i) => allowed?.has(steps.slice(0, i + 1).join("/")))) return;
+  const list = [...allowed].join(", ");
+  throw new Error(`the module '${specifier}' is not allowed here (modules.javascript: ${list})`);
+}
+
+const userRequire = Object.assign((/** @type {string} */ specifier) => {
+  checkAllowed(String(specifier));
+  return plainRequire(specifier);
+}, plainRequire);
 
 /**
  * Tries `require` first: it is quicker, has the preloaded packages, and gives code that mixes the
@@ -20,9 +45,10 @@ const userRequire = createRequire(SOURCE_PATH);
  * @returns {Promise<{members: any, main: unknown}>} The named exports, and the default one.
  */
 async function importModule(specifier) {
+  checkAllowed(specifier);
   if (!/^(data|file):/.test(specifier)) {
     try {
-      const members = userRequire(specifier);
+      const members = plainRequire(specifier);
       const isModule = members?.__esModule || members?.[Symbol.toStringTag] === "Module";
       return { members, main: isModule && "default" in members ? members.default : members };
     } catch (error) {
@@ -46,4 +72,4 @@ const userImport = Object.assign(
   { meta: { url: SOURCE_URL, filename: SOURCE_PATH, dirname: "/sandbox/work" } },
 );
 
-module.exports = { importModule, namespaceOf, userImport, userRequire };
+module.exports = { allowOnly, importModule, namespaceOf, userImport, userRequire };

@@ -1,5 +1,7 @@
 // Writes what the code returned as JSON, with every digit, or says which part has no JSON form.
 
+const { resolve } = require("node:path");
+const { fileURLToPath } = require("node:url");
 const { types } = require("node:util");
 
 const { stringify } = JSON;
@@ -109,6 +111,15 @@ function toBase64IfBytes(value) {
   return Buffer.from(value.buffer, value.byteOffset, value.byteLength).toString("base64");
 }
 
+/** @param {unknown} value */
+function toAbsoluteIfPath(value) {
+  if (value instanceof URL && value.protocol === "file:") return fileURLToPath(value);
+  return typeof value === "string" && value !== "" ? resolve(value) : value;
+}
+
+/** @type {Record<string, ((value: unknown) => unknown) | undefined>} */
+const FOR_THE_WIRE = { binary: toBase64IfBytes, file: toAbsoluteIfPath };
+
 /**
  * @param {object} fields
  * @param {Record<string, string>} outputTypes
@@ -120,7 +131,7 @@ function encodeFields(fields, outputTypes, maxDepth) {
   for (const [name, value] of Object.entries(fields)) {
     if (value === undefined) continue;
     try {
-      const item = outputTypes[name] === "binary" ? toBase64IfBytes(value) : value;
+      const item = FOR_THE_WIRE[outputTypes[name]]?.(value) ?? value;
       members.push(`${stringify(name)}:${new Encoder(maxDepth).encode(item)}`);
     } catch (error) {
       if (!(error instanceof Unconvertible)) throw error;

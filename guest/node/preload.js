@@ -2,6 +2,7 @@
 // threads: every sandbox would inherit the cached bytes, and none the threads.
 
 const { Console } = require("node:console");
+const { existsSync } = require("node:fs");
 const { Writable } = require("node:stream");
 const { userRequire } = require("./modules.js");
 
@@ -15,7 +16,9 @@ const PACKAGES = {
 
 /** @param {string} runtime */
 function preload(runtime) {
-  for (const name of [...COMMON, ...PACKAGES[runtime]]) userRequire(name);
+  // An operator's own image may lack a package.
+  const packages = PACKAGES[runtime].filter((name) => existsSync(`/node_modules/${name}`));
+  for (const name of [...COMMON, ...packages]) userRequire(name);
   // Formatting is compiled, and ICU's tables are opened, on first use.
   const discard = new Writable({ write: (_bytes, _encoding, done) => done() });
   new Console(discard).log("%s", new Date().toLocaleString(), { list: [1.5, "text"] });

@@ -6,7 +6,8 @@
  * @property {() => void} awaitJob
  * @property {() => ArrayBuffer} randomSeed 16 bytes from the kernel.
  * @property {() => void} watchForStall Fails the run once nothing is left to wait for.
- * @property {() => never} exit
+ * @property {() => string} readJob Also puts the input files in place.
+ * @property {(result: Buffer) => never} finish Also sends the working directory.
  */
 
 const addon = { exports: /** @type {Shim} */ ({}) };

@@ -1,16 +1,13 @@
 // start.js RUNTIME: the Node fork server or, for a cold runtime, one run.
 
-const fs = require("node:fs");
 const v8 = require("node:v8");
-const { useBlockingConsole, writeAll } = require("./console.js");
+const { useBlockingConsole } = require("./console.js");
 const { errorResult } = require("./failures.js");
 const { perform } = require("./job.js");
 const { preload } = require("./preload.js");
 const { reseed, replaceMathRandom } = require("./random.js");
 const shim = require("./shim.js");
 
-const JOB_FD = 3;
-const RESULT_FD = 4;
 const WORKER_PID = 2;
 
 const REHEARSAL = JSON.stringify({
@@ -32,7 +29,7 @@ const REHEARSAL = JSON.stringify({
  */
 async function becomeForkServer(runtime) {
   preload(runtime);
-  for (let i = 0; i < 50; i++) await perform(REHEARSAL);
+  for (let i = 0; i < 50; i++) await perform(REHEARSAL).then(awaitFileWrites);
   await new Promise((resolve) => setTimeout(resolve));
   Object.defineProperty(process, "pid", { value: WORKER_PID });
   // Outside the loop's poll phase, whose descriptors are about to be replaced.
@@ -44,21 +41,17 @@ async function becomeForkServer(runtime) {
   shim.awaitJob();
 }
 
-/** @param {number} size */
-function readExactly(size) {
-  const bytes = Buffer.allocUnsafe(size);
-  for (let filled = 0; filled < size; ) {
-    const count = fs.readSync(JOB_FD, bytes, filled, size - filled, null);
-    if (count === 0) shim.exit();
-    filled += count;
-  }
-  return bytes;
-}
-
 /** @param {string} result */
 function finish(result) {
-  writeAll(RESULT_FD, Buffer.from(result));
-  shim.exit();
+  shim.finish(Buffer.from(result));
+}
+
+/** Code that ends a write stream rarely waits for it, and plain Node would not exit before. */
+async function awaitFileWrites() {
+  await new Promise(process.nextTick);
+  while (process.getActiveResourcesInfo().some((name) => /^(FSReq|CloseReq)/.test(name))) {
+    await new Promise((resolve) => setTimeout(resolve));
+  }
 }
 
 /** @param {unknown} error */
@@ -89,10 +82,11 @@ async function main(runtime) {
     replaceMathRandom();
     await becomeForkServer(runtime);
   }
-  const payload = readExactly(readExactly(4).readUInt32LE()).toString();
-  fs.closeSync(JOB_FD);
+  const payload = shim.readJob();
   catchEarlyEnds();
-  finish(await perform(payload));
+  const result = await perform(payload);
+  await awaitFileWrites();
+  finish(result);
 }
 
 main(process.argv[2]);

@@ -18,6 +18,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "channel/job.h"
 #include "shim/fork_server.h"
 
 namespace sandlot::shim {
@@ -49,7 +50,7 @@ void MountPrivateFiles(const SpawnRequest& request) {
     Require(::mkdir(path, 0755) == 0, "make a directory in /sandbox");
   }
   Require(::mount("/sandbox/tmp", "/tmp", nullptr, MS_BIND, nullptr) == 0, "mount /tmp");
-  Require(::chdir("/sandbox/work") == 0, "enter the working directory");
+  Require(::chdir(kWorkDirectory) == 0, "enter the working directory");
 }
 
 bool LoopbackIsUnused() {

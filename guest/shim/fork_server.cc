@@ -63,7 +63,7 @@ class InterpreterFds {
 };
 
 int reply_socket = -1;
-std::array<int, SpawnReply::kNetwork + 1> for_daemon;
+std::array<int, SpawnReply::kProxySocket + 1> for_daemon;
 
 // Makes a pipe with our end at `number`, and returns the daemon's end.
 int OpenPipeAt(int number) {
@@ -79,6 +79,10 @@ void BecomeSandbox(const SpawnRequest& request, AttachedFds& attached, const Run
   const std::span cgroups = std::span(attached.fds).subspan(1, request.cgroup_count);
   const int old_network = attached.fds[1 + cgroups.size()].get();
   for_daemon[SpawnReply::kNetwork] = Confine(request, cgroups, old_network, filter).Release();
+  if (for_daemon[SpawnReply::kNetwork] >= 0) {
+    for_daemon[SpawnReply::kProxySocket] = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    Require(for_daemon[SpawnReply::kProxySocket] >= 0, "make a socket for the proxy");
+  }
 
   for_daemon[SpawnReply::kInit] = static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0));
   Require(for_daemon[SpawnReply::kInit] >= 0, "open a pidfd");
@@ -122,7 +126,8 @@ bool ForkSandboxes() {
 }
 
 void AnnounceReady() {
-  const std::span fds(for_daemon.data(), for_daemon.size() - (for_daemon.back() < 0 ? 1 : 0));
+  const bool has_new_network = for_daemon[SpawnReply::kNetwork] >= 0;
+  const std::span fds(for_daemon.data(), for_daemon.size() - (has_new_network ? 0 : 2));
   if (!SendMessage(reply_socket, SpawnReply{}, fds)) ::_exit(1);
   for (const int fd : fds) ::close(fd);
   ::close(std::exchange(reply_socket, -1));

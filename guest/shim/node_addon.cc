@@ -13,8 +13,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "channel/job.h"
 #include "shim/fork_server.h"
+#include "shim/job_pipes.h"
 
 // Node's headers conflict with other packages of Node, and these few calls have a stable ABI.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -25,6 +25,9 @@ int napi_create_function(Handle env, const char* name, size_t, NativeFunction, v
 int napi_set_named_property(Handle env, Handle object, const char* name, Handle value);
 int napi_get_boolean(Handle env, bool value, Handle* result);
 int napi_create_arraybuffer(Handle env, size_t size, void** data, Handle* result);
+int napi_create_string_utf8(Handle env, const char* text, size_t size, Handle* result);
+int napi_get_cb_info(Handle env, Handle call, size_t* count, Handle* arguments, Handle*, void**);
+int napi_get_buffer_info(Handle env, Handle buffer, void** data, size_t* size);
 int napi_get_uv_event_loop(Handle env, Handle* loop);
 int uv_loop_fork(Handle loop);
 int uv_loop_alive(Handle loop);
@@ -90,11 +93,22 @@ Handle RandomSeed(Handle env, Handle /*call*/) {
   return buffer;
 }
 
-// Node's own exit waits for threads that the fork left behind.
-Handle Exit(Handle /*env*/, Handle /*call*/) { ::_exit(0); }
+Handle NodeReadJob(Handle env, Handle /*call*/) {
+  const std::string json = ReadJob();
+  Handle text = nullptr;
+  napi_create_string_utf8(env, json.data(), json.size(), &text);
+  return text;
+}
 
-[[noreturn]] void ExitWith(std::string_view result) {
-  ::_exit(::write(kResultFd, result.data(), result.size()) > 0 ? 0 : 1);
+// Node's own exit would wait for threads that the fork left behind.
+Handle NodeFinish(Handle env, Handle call) {
+  std::size_t count = 1;
+  Handle buffer = nullptr;
+  napi_get_cb_info(env, call, &count, &buffer, nullptr, nullptr);
+  void* bytes = nullptr;
+  std::size_t size = 0;
+  napi_get_buffer_info(env, buffer, &bytes, &size);
+  Finish(std::string_view(static_cast<const char*>(bytes), size));
 }
 
 void CheckForStall(Handle timer) {
@@ -103,8 +117,8 @@ void CheckForStall(Handle timer) {
   uv_unref(timer);
   times_empty = uv_loop_alive(uv_handle_get_loop(timer)) == 0 ? times_empty + 1 : 0;
   if (times_empty == 2) {
-    ExitWith(R"({"error":{"kind":"exception","message":)"
-             R"("main never finished: it awaits a promise that nothing will settle"}})");
+    Finish(R"({"error":{"kind":"exception","message":)"
+           R"("main never finished: it awaits a promise that nothing will settle"}})");
   }
   uv_ref(timer);
 }
@@ -121,7 +135,7 @@ Handle WatchForStall(Handle env, Handle /*call*/) {
   return nullptr;
 }
 
-[[noreturn]] void ReportHeapIsFull() { ExitWith(R"({"error":{"kind":"memory"}})"); }
+[[noreturn]] void ReportHeapIsFull() { Finish(R"({"error":{"kind":"memory"}})"); }
 
 // By default a full heap is an abort like any other.
 void WatchHeap() {
@@ -149,7 +163,8 @@ extern "C" [[gnu::visibility("default")]] Handle napi_register_module_v1(Handle 
   Export(env, exports, "awaitJob", NodeAwaitJob);
   Export(env, exports, "randomSeed", RandomSeed);
   Export(env, exports, "watchForStall", WatchForStall);
-  Export(env, exports, "exit", Exit);
+  Export(env, exports, "readJob", NodeReadJob);
+  Export(env, exports, "finish", NodeFinish);
   return exports;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "shim/fork_server.h"
+#include "shim/job_pipes.h"
 
 namespace sandlot::shim {
 namespace {
@@ -41,6 +42,21 @@ PyObject* PythonAwaitJob(PyObject* /*module*/, PyObject* /*unused*/) {
   return Py_BuildValue("");
 }
 
+PyObject* PythonReadJob(PyObject* /*module*/, PyObject* /*unused*/) {
+  const std::string json = ReadJob();
+  return PyUnicode_FromStringAndSize(json.data(), json.size());
+}
+
+PyObject* PythonHasWorkFiles(PyObject* /*module*/, PyObject* /*unused*/) {
+  return PyBool_FromLong(HasWorkFiles() ? 1 : 0);
+}
+
+PyObject* PythonFinish(PyObject* /*module*/, PyObject* result) {
+  const char* bytes = PyBytes_AsString(result);
+  if (bytes == nullptr) return nullptr;
+  Finish(std::string_view(bytes, PyBytes_Size(result)));
+}
+
 // From Python 3.12 on, an object with None's reference count is never counted again. Using it then
 // writes nothing, so a sandbox need not copy its page.
 // Returns those in the list that were mortal.
@@ -57,10 +73,13 @@ PyObject* MakeImmortal(PyObject* /*module*/, PyObject* list) {
   return changed;
 }
 
-std::array<PyMethodDef, 4> methods{{
+std::array<PyMethodDef, 7> methods{{
     {"make_immortal", MakeImmortal, METH_O, nullptr},
     {"fork_sandboxes", PythonForkSandboxes, METH_NOARGS, nullptr},
     {"await_job", PythonAwaitJob, METH_NOARGS, nullptr},
+    {"read_job", PythonReadJob, METH_NOARGS, nullptr},
+    {"has_work_files", PythonHasWorkFiles, METH_NOARGS, nullptr},
+    {"finish", PythonFinish, METH_O, nullptr},
     {},
 }};
 

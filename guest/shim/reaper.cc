@@ -40,12 +40,12 @@ int ResumeCaller(void* /*unused*/) { return ::setcontext(&caller); }
   ::syscall(SYS_close_range, 0, kResultFd - 1, 0);
   ::syscall(SYS_close_range, kResultFd + 1, ~0U, 0);
 
-  ExitTrailer trailer;
+  int status = 0;
   rusage usage{};
-  while (::syscall(SYS_wait4, -1, &trailer.wait_status, __WALL, &usage) != child) {
+  while (::syscall(SYS_wait4, -1, &status, __WALL, &usage) != child) {
   }
-  trailer.peak_memory_kib = usage.ru_maxrss;
-  ::syscall(SYS_write, kResultFd, &trailer, sizeof trailer);
+  const Frame exit{.wait_status = status, .size = static_cast<std::uint64_t>(usage.ru_maxrss)};
+  ::syscall(SYS_write, kResultFd, &exit, sizeof exit);
   ::_exit(0);
 }
 

@@ -6,10 +6,12 @@
 #include <memory>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "base/event_loop.h"
 #include "base/result.h"
 #include "base/units.h"
+#include "channel/job.h"
 
 namespace sandlot {
 
@@ -22,7 +24,9 @@ struct RunLimits {
   Seconds cpu_time{120};
   double cpu_cores = 1;
   MiB memory{256};
-  MiB disk{128};
+  MiB disk{208};  // Room for the largest file to come in and go out, within the memory.
+  MiB file{100};
+  std::uint64_t files = 1000;
   MiB request{32};
   MiB result{32};
   std::uint64_t processes = 128;
@@ -31,11 +35,44 @@ struct RunLimits {
   std::uint64_t nesting_depth = 128;
 };
 
+enum class ConsoleStream : std::uint8_t { kStdout, kStderr };
+
+// Something in the working directory when the code had returned.
+struct WorkEntry {
+  std::string path;
+  FrameKind kind = FrameKind::kFile;
+  std::uint64_t size = 0;
+};
+
+// Takes what comes out of a sandbox, as it comes. It is the guest's word, and only its amount has
+// been checked; not even that, for the console. An error ends the job.
+class JobListener {
+ public:
+  virtual void OnConsole(ConsoleStream stream, std::string_view bytes) = 0;
+  virtual Result<> OnEntry(const WorkEntry& entry) = 0;
+  virtual Result<> OnFileBytes(std::string_view bytes) = 0;  // Of the last entry.
+
+  // Before a job with network starts: an unbound TCP socket inside its sandbox.
+  virtual Result<> OnProxySocket(UniqueFd socket) = 0;
+
+ protected:
+  ~JobListener() = default;
+};
+
+struct InputFile {
+  std::string path;  // DIRECTORY/NAME, within the working directory.
+  std::uint64_t size = 0;
+  std::function<Result<UniqueFd>()> open;
+};
+
 struct Job {
   Language language = Language::kPython;
   std::string code;     // A hint at which libraries will be needed.
   std::string payload;  // For the guest's runner.
+  std::vector<InputFile> files;
   Seconds timeout{};
+  bool has_network = false;
+  JobListener* listener = nullptr;
 };
 
 struct Exited {
@@ -46,7 +83,15 @@ struct Signaled {
   int signal = 0;
 };
 
-enum class Exceeded : std::uint8_t { kWallTime, kCpuTime, kMemory, kTotalMemory, kResultSize };
+enum class Exceeded : std::uint8_t {
+  kWallTime,
+  kCpuTime,
+  kMemory,
+  kTotalMemory,
+  kResultSize,
+  kFileCount,
+  kFileBytes
+};
 
 using Ending = std::variant<Exited, Signaled, Exceeded>;
 
@@ -56,14 +101,16 @@ struct Usage {
   std::uint64_t peak_memory_bytes = 0;
 };
 
-// The three strings are the guest's bytes, unchecked.
 struct Execution {
   Ending ending;
   bool was_refused_a_process = false;
-  std::string result;
-  std::string stdout_head;  // More than `console_characters`, if that much was written.
-  std::string stderr_head;
+  std::string result;  // The guest's bytes, unchecked.
   Usage usage;
+};
+
+class RunningJob : public Operation {
+ public:
+  virtual Usage UsageSoFar() const = 0;
 };
 
 class RunBackend {
@@ -77,7 +124,7 @@ class RunBackend {
 
   // Runs the job in a sandbox that nothing else has used, or will. `done` is never called before
   // this returns. Destroying the operation kills every process of the run.
-  virtual std::unique_ptr<Operation> Start(Job job, Done done) = 0;
+  virtual std::unique_ptr<RunningJob> Start(Job job, Done done) = 0;
 };
 
 }  // namespace sandlot

@@ -3,13 +3,51 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <openssl/crypto.h>
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <array>
 #include <cstdlib>
+#include <memory>
 #include <vector>
 
+#include "base/files.h"
+
 namespace sandlot {
+namespace {
+
+// A sealed text is the nonce, the tag, then the cipher text.
+constexpr std::size_t kNonceSize = 12;
+constexpr std::size_t kTagSize = 16;
+
+const unsigned char* Bytes(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+std::array<unsigned char, SHA256_DIGEST_LENGTH> Digest(std::string_view data) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  ::SHA256(Bytes(data), data.size(), digest.data());
+  return digest;
+}
+
+// Works in place, in either direction.
+bool Gcm(bool encrypt, std::string_view key, std::string_view context, std::string& sealed) {
+  const std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> owner(::EVP_CIPHER_CTX_new(),
+                                                                         ::EVP_CIPHER_CTX_free);
+  EVP_CIPHER_CTX* cipher = owner.get();
+  auto* nonce = reinterpret_cast<unsigned char*>(sealed.data());
+  unsigned char* tag = nonce + kNonceSize;
+  unsigned char* text = tag + kTagSize;
+  int size = 0;
+  return ::EVP_CipherInit(cipher, ::EVP_aes_256_gcm(), Digest(key).data(), nonce, encrypt) == 1 &&
+         ::EVP_CipherUpdate(cipher, nullptr, &size, Bytes(context), context.size()) == 1 &&
+         ::EVP_CipherUpdate(cipher, text, &size, text, sealed.size() - (text - nonce)) == 1 &&
+         (encrypt || ::EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, kTagSize, tag) == 1) &&
+         ::EVP_CipherFinal_ex(cipher, text, &size) == 1 &&
+         (!encrypt || ::EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, kTagSize, tag) == 1);
+}
+
+}  // namespace
 
 std::string RandomHex(std::size_t bytes) {
   std::vector<unsigned char> random(bytes);
@@ -18,13 +56,53 @@ std::string RandomHex(std::size_t bytes) {
 }
 
 std::string Sha256Hex(std::string_view data) {
+  return fmt::format("{:02x}", fmt::join(Digest(data), ""));
+}
+
+Sha256::Sha256() : context_(::EVP_MD_CTX_new(), ::EVP_MD_CTX_free) {
+  ::EVP_DigestInit(context_.get(), ::EVP_sha256());
+}
+
+void Sha256::Add(std::string_view data) {
+  ::EVP_DigestUpdate(context_.get(), data.data(), data.size());
+}
+
+Result<> Sha256::AddFile(int fd, std::string_view name) {
+  return ReadPieces(fd, name, [this](std::string_view piece) {
+    Add(piece);
+    return Result<>();
+  });
+}
+
+std::string Sha256::TakeHex() {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  ::SHA256(reinterpret_cast<const unsigned char*>(data.data()), data.size(), digest.data());
+  ::EVP_DigestFinal(context_.get(), digest.data(), nullptr);
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string Base64(std::string_view data) {
+  std::string text((data.size() / 3 * 4) + 5, '\0');
+  text.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), Bytes(data),
+                                static_cast<int>(data.size())));
+  return text;
 }
 
 bool SecretsMatch(std::string_view a, std::string_view b) {
   return a.size() == b.size() && ::CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+std::string Seal(std::string_view key, std::string_view context, std::string_view plain) {
+  std::string sealed = std::string(kNonceSize + kTagSize, '\0').append(plain);
+  ::arc4random_buf(sealed.data(), kNonceSize);
+  if (!Gcm(true, key, context, sealed)) std::abort();  // Only for want of memory.
+  return sealed;
+}
+
+std::optional<std::string> Unseal(std::string_view key, std::string_view context,
+                                  std::string_view sealed) {
+  std::string text(sealed);
+  if (text.size() < kNonceSize + kTagSize || !Gcm(false, key, context, text)) return std::nullopt;
+  return text.erase(0, kNonceSize + kTagSize);
 }
 
 }  // namespace sandlot

@@ -6,6 +6,7 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <optional>
@@ -49,6 +50,8 @@ void EventLoop::Run() {
 
 void EventLoop::Stop() { state_->context.stop(); }
 
+void EventLoop::Post(Callback callback) { asio::post(state_->context, std::move(callback)); }
+
 void EventLoop::OnTerminationSignal(Callback callback) {
   state_->on_signal = std::move(callback);
   state_->AwaitSignal(state_->signals.emplace(state_->context, SIGINT, SIGTERM));
@@ -84,17 +87,26 @@ void Timer::Cancel() {
 bool Timer::pending() const { return static_cast<bool>(state_->callback); }
 
 struct Watch::State {
+  struct Wait {
+    Callback callback;
+    bool queued = false;  // Asio cannot withdraw one direction alone, so its wait is reused.
+  };
+
   State(asio::io_context& context, int fd) : descriptor(context, fd) {}
 
-  static void Await(const std::shared_ptr<State>& self, Descriptor::wait_type event,
-                    Callback callback) {
-    self->Cancel();
-    self->callback = std::move(callback);
-    self->descriptor.async_wait(event, [self, event, generation = self->generation](const auto&) {
-      if (generation != self->generation) return;
-      if (self->IsReady(event)) return Fire(self->callback);
-      Await(self, event, std::exchange(self->callback, nullptr));
+  static void Await(const std::shared_ptr<State>& self, Descriptor::wait_type event) {
+    if (std::exchange(self->WaitFor(event).queued, true)) return;
+    self->descriptor.async_wait(event, [self, event](const auto&) {
+      Wait& wait = self->WaitFor(event);
+      wait.queued = false;
+      if (!wait.callback) return;
+      if (self->IsReady(event)) return Fire(wait.callback);
+      Await(self, event);
     });
+  }
+
+  Wait& WaitFor(Descriptor::wait_type event) {
+    return event == Descriptor::wait_write ? write : read;
   }
 
   // Asio may hand the last event of a closed descriptor to the next one that is opened.
@@ -104,15 +116,9 @@ struct Watch::State {
     return ::poll(&probe, 1, 0) > 0;
   }
 
-  void Cancel() {
-    ++generation;
-    boost::system::error_code ignored;
-    if (std::exchange(callback, nullptr)) std::ignore = descriptor.cancel(ignored);
-  }
-
   Descriptor descriptor;
-  Callback callback;
-  std::uint64_t generation = 0;
+  Wait read;
+  Wait write;
 };
 
 Watch::Watch(EventLoop& loop, UniqueFd fd) {
@@ -121,21 +127,30 @@ Watch::Watch(EventLoop& loop, UniqueFd fd) {
 }
 
 Watch::~Watch() {
-  state_->callback = nullptr;
-  ++state_->generation;
+  Cancel();
   boost::system::error_code ignored;
   std::ignore = state_->descriptor.close(ignored);
 }
 
 void Watch::WhenReadable(Callback callback) {
-  State::Await(state_, Descriptor::wait_read, std::move(callback));
+  state_->read.callback = std::move(callback);
+  State::Await(state_, Descriptor::wait_read);
 }
 
 void Watch::WhenWritable(Callback callback) {
-  State::Await(state_, Descriptor::wait_write, std::move(callback));
+  state_->write.callback = std::move(callback);
+  State::Await(state_, Descriptor::wait_write);
 }
 
-void Watch::Cancel() { state_->Cancel(); }
+void Watch::Cancel() {
+  state_->read.callback = nullptr;
+  state_->write.callback = nullptr;
+}
+
+UniqueFd Watch::Release() {
+  Cancel();
+  return UniqueFd(state_->descriptor.release());
+}
 
 int Watch::fd() const { return state_->descriptor.native_handle(); }
 

@@ -36,6 +36,9 @@ class EventLoop {
   void Run();
   void Stop();
 
+  // Calls back on the loop's thread. Unlike all else here, it may be called from any thread.
+  void Post(Callback callback);
+
   // Calls `callback` on every SIGINT and SIGTERM.
   void OnTerminationSignal(Callback callback);
 
@@ -67,12 +70,15 @@ class Watch {
   Watch(EventLoop& loop, UniqueFd fd);
   ~Watch();
 
-  // Each calls back once, never spuriously, in place of any earlier callback.
+  // Each calls back once, never spuriously, in place of its own earlier callback.
   void WhenReadable(Callback callback);
   void WhenWritable(Callback callback);
-  void Cancel();
+  void Cancel();  // Both.
 
   int fd() const;
+
+  // Gives the descriptor back, after which this is of no use.
+  UniqueFd Release();
 
  private:
   struct State;

@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstdio>
 #include <filesystem>
 
+#include "base/text.h"
+
 namespace sandlot {
-namespace {
 
 Result<> WriteAll(int fd, std::string_view content, std::string_view name) {
   while (!content.empty()) {
@@ -18,23 +20,29 @@ Result<> WriteAll(int fd, std::string_view content, std::string_view name) {
   return {};
 }
 
-}  // namespace
-
 Result<UniqueFd> Open(const std::string& path, int flags, int directory) {
   UniqueFd file(::openat(directory, path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file) return SystemError("open", path);
   return file;
 }
 
-Result<std::string> ReadAll(int fd, std::string_view name) {
-  std::string content;
-  std::array<char, 16384> buffer;
-  for (;;) {
+Result<> ReadPieces(int fd, std::string_view name,
+                    const std::function<Result<>(std::string_view)>& take) {
+  for (std::array<char, 65536> buffer;;) {
     const ssize_t size = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()));
     if (size < 0) return SystemError("read", name);
-    if (size == 0) return content;
-    content.append(buffer.data(), size);
+    if (size == 0) return {};
+    TRY(take(std::string_view(buffer.data(), size)));
   }
+}
+
+Result<std::string> ReadAll(int fd, std::string_view name) {
+  std::string content;
+  TRY(ReadPieces(fd, name, [&content](std::string_view piece) {
+    content += piece;
+    return Result<>();
+  }));
+  return content;
 }
 
 Result<std::string> ReadFile(const std::string& path, int directory) {
@@ -51,6 +59,32 @@ Result<> CreateFile(const std::string& path, std::string_view content, mode_t mo
   const UniqueFd file = TRY(Open(path, O_WRONLY | O_CREAT | O_EXCL));
   if (::fchmod(file.get(), mode) != 0) return SystemError("set the mode of", path);
   return WriteAll(file.get(), content, path);
+}
+
+Result<Pipe> MakePipe() {
+  std::array ends{-1, -1};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("make a pipe");
+  return Pipe{.read = UniqueFd(ends[0]), .write = UniqueFd(ends[1])};
+}
+
+Result<std::string> ReadTextFile(const std::string& path) {
+  const std::string bytes = TRY(ReadFile(path));
+  if (!IsUtf8(bytes)) return Fail(path + " is not UTF-8 text; save it as UTF-8");
+  return std::string(WithoutByteOrderMark(bytes));
+}
+
+Result<std::string> ReadOrCreateFile(const std::string& path, std::string_view content) {
+  const UniqueFd directory = TRY(LockDirectory(std::filesystem::absolute(path).parent_path()));
+  if (Exists(path)) return ReadTextFile(path);
+  const std::string draft = path + ".new";
+  ::unlink(draft.c_str());
+  TRY(CreateFile(draft, content, 0600));
+  const UniqueFd file = TRY(Open(draft, O_RDONLY));
+  if (::fsync(file.get()) != 0 || std::rename(draft.c_str(), path.c_str()) != 0 ||
+      ::fsync(directory.get()) != 0) {
+    return SystemError("save", path);
+  }
+  return std::string(content);
 }
 
 Result<> CreateDirectories(const std::string& path) {

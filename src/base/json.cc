@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <utf8cpp/utf8.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/json/basic_parser_impl.hpp>
 #include <boost/json/src.hpp>
@@ -60,7 +61,9 @@ Result<> Check(std::string_view text, std::size_t max_depth) {
   if (!error && used == text.size()) return {};
   std::string cause = error ? error.message() : "text after the value";
   if (!IsUtf8(text)) cause = "not UTF-8";
-  return Fail(fmt::format("{} at byte {}", cause, used), ErrorKind::kInvalidRequest);
+  const auto line = std::ranges::count(text.substr(0, used), '\n') + 1;
+  return Invalid(
+      fmt::format("{} at byte {}{}", cause, used, line > 1 ? fmt::format(", line {}", line) : ""));
 }
 
 // Boost.JSON refuses half a surrogate pair, which JSON allows and cut JavaScript strings contain.
@@ -77,21 +80,14 @@ std::optional<std::string> WithoutSurrogateEscapes(std::string_view text) {
 
 // The functions below read text that has passed Check.
 
-std::size_t StringLength(std::string_view text) {
-  for (std::size_t quote = text.find('"', 1);; quote = text.find('"', quote + 1)) {
-    const std::size_t backslashes = quote - 1 - text.find_last_not_of('\\', quote - 1);
-    if (backslashes % 2 == 0) return quote + 1;
-  }
-}
-
 std::size_t ValueLength(std::string_view text) {
-  if (text[0] == '"') return StringLength(text);
+  if (text[0] == '"') return JsonStringLength(text);
   if (text[0] != '[' && text[0] != '{') {
     return std::min(text.find_first_of(",]} \t\r\n"), text.size());
   }
   for (std::size_t at = 0, depth = 0;; ++at) {
     const char byte = text[at];
-    if (byte == '"') at += StringLength(text.substr(at)) - 1;
+    if (byte == '"') at += JsonStringLength(text.substr(at)) - 1;
     if (byte == '[' || byte == '{') ++depth;
     if ((byte == ']' || byte == '}') && --depth == 0) return at + 1;
   }
@@ -199,6 +195,13 @@ Json Json::Cursor::TakeValue() {
   const std::string_view value = rest_.substr(0, ValueLength(rest_));
   rest_.remove_prefix(std::min(rest_.find_first_not_of(",: \t\r\n", value.size()), rest_.size()));
   return {container_.document_, value};
+}
+
+std::size_t JsonStringLength(std::string_view text) {
+  for (std::size_t quote = text.find('"', 1);; quote = text.find('"', quote + 1)) {
+    const std::size_t backslashes = quote - 1 - text.find_last_not_of('\\', quote - 1);
+    if (backslashes % 2 == 0) return quote + 1;
+  }
 }
 
 std::string_view Describe(Json::Kind kind) {

@@ -39,6 +39,9 @@ class Json {
   // kept in its three-byte form, which JsonWriter turns back into an escape.
   std::string String() const;
 
+  // The memory that keeping this value keeps.
+  std::size_t document_size() const { return document_ ? document_->size() : 0; }
+
   // Yields nothing for a value that is neither array nor object.
   Cursor Items() const;
 
@@ -69,6 +72,9 @@ class Json::Cursor {
   Json container_;
   std::string_view rest_;
 };
+
+// The length of the string, quotes included, at the start of some valid JSON text.
+std::size_t JsonStringLength(std::string_view text);
 
 // "a string", "an object" and so on, for messages.
 std::string_view Describe(Json::Kind kind);

@@ -2,12 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace sandlot {
 
 JsonWriter& JsonWriter::Raw(std::string_view text) {
   if (std::exchange(after_value_, true)) text_ += ',';
   text_ += text;
   return *this;
+}
+
+JsonWriter& JsonWriter::Splice(const Json& object) {
+  if (!object.is(Json::Kind::kObject)) return *this;
+  const std::string_view members = Trim(object.text().substr(1, object.text().size() - 2));
+  return members.empty() ? *this : Raw(members);
 }
 
 JsonWriter& JsonWriter::Decimal(double value) { return Raw(fmt::format("{:.3f}", value)); }

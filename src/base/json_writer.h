@@ -31,6 +31,16 @@ class JsonWriter {
 
   JsonWriter& Member(std::string_view name, const auto& value) { return Key(name).Value(value); }
 
+  JsonWriter& Array(const auto& values) {
+    BeginArray();
+    for (const auto& value : values) Value(value);
+    return EndArray();
+  }
+
+  // Copies all the members of `object` into the object that is being written.
+  JsonWriter& Splice(const Json& object);
+
+  Json TakeJson() { return Json::FromTrustedText(Take()); }
   std::string Take() { return std::move(text_); }
 
  private:

@@ -1,12 +1,31 @@
 #include "base/process.h"
 
 #include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
+#include "base/files.h"
+
 namespace sandlot {
+namespace {
+
+void CloseAllBut(std::vector<int> keep) {
+  std::ranges::sort(keep);
+  int next = STDERR_FILENO + 1;
+  for (const int fd : keep) {
+    if (fd > next) ::close_range(next, fd - 1, 0);
+    next = std::max(next, fd + 1);
+  }
+  ::close_range(next, ~0U, 0);
+}
+
+}  // namespace
 
 std::vector<char*> ExecArray(const std::vector<std::string>& strings) {
   std::vector<char*> array;
@@ -34,6 +53,50 @@ Result<> RunProgram(const std::vector<std::string>& arguments) {
     return Fail(name + " died of signal " + std::to_string(WTERMSIG(status)));
   if (status != 0) return Fail(name + " exited with " + std::to_string(WEXITSTATUS(status)));
   return {};
+}
+
+Result<Child> Child::Fork(const std::function<Result<>()>& body,
+                          std::optional<std::vector<int>> keep) {
+  constexpr std::size_t kLongestReport = 4096;  // It fits the pipe, so nobody need be reading.
+  Pipe report = TRY(MakePipe());
+  const pid_t pid = ::fork();
+  if (pid < 0) return SystemError("fork");
+  if (pid == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (keep) {
+      keep->push_back(report.write.get());
+      CloseAllBut(*keep);
+    }
+    const Result<> outcome = body();
+    if (!outcome)
+      std::ignore =
+          WriteAll(report.write.get(), outcome.error().message.substr(0, kLongestReport), "");
+    ::_exit(outcome ? 0 : 1);
+  }
+  UniqueFd process(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  if (!process) return SystemError("open a pidfd");
+  ::fcntl(report.read.get(), F_SETFL, O_NONBLOCK);
+  return Child(std::move(process), std::move(report.read));
+}
+
+Child::~Child() {
+  if (!process_) return;
+  ::syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
+  std::ignore = Wait();
+}
+
+Result<> Child::Wait() {
+  const UniqueFd process = std::move(process_);
+  siginfo_t end{};
+  if (TEMP_FAILURE_RETRY(::waitid(P_PIDFD, process.get(), &end, WEXITED)) != 0) {
+    return SystemError("wait for a process");
+  }
+  if (end.si_code == CLD_EXITED && end.si_status == 0) return {};
+  std::string report(8192, '\0');
+  report.resize(std::max<ssize_t>(0, ::read(report_.get(), report.data(), report.size())));
+  if (!report.empty()) return Fail(report);
+  return Fail((end.si_code == CLD_EXITED ? "it exited with " : "it died of signal ") +
+              std::to_string(end.si_status));
 }
 
 std::string Environment(const char* name) {

@@ -1,10 +1,13 @@
 // Host processes.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
+#include "base/unique_fd.h"
 
 namespace sandlot {
 
@@ -14,6 +17,29 @@ std::vector<char*> ExecArray(const std::vector<std::string>& strings);
 // Runs a host program from PATH, with no shell, and fails unless it exits with 0. What it prints
 // goes to our stderr.
 Result<> RunProgram(const std::vector<std::string>& arguments);
+
+// A function that runs in a forked process. It is killed when this is destroyed or its parent dies.
+class Child {
+ public:
+  // The caller must have one thread. Given `keep`, the child has only those descriptors and 0 to 2.
+  static Result<Child> Fork(const std::function<Result<>()>& body,
+                            std::optional<std::vector<int>> keep = std::nullopt);
+
+  Child(Child&&) = default;
+  ~Child();
+
+  // Gives the function's error, or how the process ended if it exec'd or died.
+  Result<> Wait();
+
+  int pidfd() const { return process_.get(); }
+
+ private:
+  Child(UniqueFd process, UniqueFd report)
+      : process_(std::move(process)), report_(std::move(report)) {}
+
+  UniqueFd process_;
+  UniqueFd report_;
+};
 
 // Empty if the variable is not set.
 std::string Environment(const char* name);

@@ -23,6 +23,9 @@ enum class ErrorKind : std::uint8_t {
   kUnsupported,
   kBusy,
   kUnavailable,
+  kForbidden,
+  kConflict,
+  kStorageFull,
 };
 
 struct Error {
@@ -39,12 +42,21 @@ inline std::unexpected<Error> Fail(std::string message, ErrorKind kind = ErrorKi
   return std::unexpected(Error{.message = std::move(message), .kind = kind});
 }
 
+inline std::unexpected<Error> Invalid(std::string message) {
+  return Fail(std::move(message), ErrorKind::kInvalidRequest);
+}
+
 // "cannot STEP OBJECT: CAUSE". Takes views, so that nothing overwrites errno on the way here.
 inline std::unexpected<Error> SystemError(std::string_view step, std::string_view object = {}) {
+  const bool is_full = errno == ENOSPC || errno == EDQUOT;
   const std::string cause = std::generic_category().message(errno);
   return Fail("cannot " + std::string(step) + (object.empty() ? "" : " ") + std::string(object) +
-              ": " + cause);
+                  ": " + cause,
+              is_full ? ErrorKind::kStorageFull : ErrorKind::kInternal);
 }
+
+// As the API spells it.
+std::string_view NameOf(ErrorKind kind);
 
 }  // namespace sandlot
 

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fmt/core.h>
 #include <utf8cpp/utf8.h>
 
 #include <algorithm>
@@ -41,6 +42,26 @@ std::string_view FirstCharacters(std::string_view text, std::size_t count) {
 std::string Abbreviate(std::string_view text, std::size_t count) {
   const std::string_view head = FirstCharacters(text, count);
   return std::string(head) + (head.size() < text.size() ? "..." : "");
+}
+
+std::string Quoted(std::string_view text) { return '"' + Abbreviate(text, 100) + '"'; }
+
+bool IsPlainName(std::string_view text, std::string_view punctuation, std::size_t longest) {
+  return !text.empty() && text.size() <= longest && std::ranges::all_of(text, [&](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || punctuation.contains(c);
+  });
+}
+
+std::string PercentEncode(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char& byte : text) {
+    if (IsPlainName({&byte, 1}, "-._~", 1) || kept.contains(byte)) {
+      encoded += byte;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
+    }
+  }
+  return encoded;
 }
 
 std::string_view Trim(std::string_view text) {

@@ -20,6 +20,15 @@ std::string_view FirstCharacters(std::string_view text, std::size_t count);
 // At most `count` characters, then "..." if there were more.
 std::string Abbreviate(std::string_view text, std::size_t count);
 
+// In quotes, and abbreviated, for a message.
+std::string Quoted(std::string_view text);
+
+// Of 1 to `longest` ASCII letters, digits and characters of `punctuation`.
+bool IsPlainName(std::string_view text, std::string_view punctuation, std::size_t longest);
+
+// All but letters, digits, "-._~" and `kept` become %XX.
+std::string PercentEncode(std::string_view text, std::string_view kept = "");
+
 std::string_view Trim(std::string_view text);
 std::string_view WithoutByteOrderMark(std::string_view text);
 std::string AsciiLower(std::string_view text);

@@ -1,9 +1,11 @@
 // The two pipes between the daemon and one sandbox.
 //
-//   job:     a 32-bit little-endian size, then that much JSON
-//   result:  the runner's JSON, if it got that far; then an ExitTrailer, unless it was all killed
+//   job:     a JobHeader, the job's JSON, then a kFile frame for each input file
+//   result:  the runner's JSON, if it got that far; after outputs, a frame for each thing in the
+//            working directory; then a kExit frame, unless it was all killed
 //
-// Everything on the result pipe is under the guest's control.
+// So the daemon never opens a path in a sandbox. Everything on the result pipe is under the guest's
+// control.
 #pragma once
 
 #include <array>
@@ -14,13 +16,34 @@ namespace sandlot {
 inline constexpr int kJobFd = 3;
 inline constexpr int kResultFd = 4;
 
-struct ExitTrailer {
-  // JSON text has no NUL, so it cannot be taken for this.
-  static constexpr std::array<char, 4> kMark{'\0', 'e', 'n', 'd'};
+inline constexpr const char* kWorkDirectory = "/sandbox/work";
 
-  std::int64_t peak_memory_kib = 0;
-  std::int32_t wait_status = 0;
-  std::array<char, 4> mark = kMark;
+struct JobHeader {
+  std::uint64_t max_file_bytes = 0;
+  std::uint32_t json_bytes = 0;
+  std::uint32_t file_count = 0;
+};
+
+enum class FrameKind : std::uint8_t {
+  kFile,  // The only one whose path is followed by `size` bytes.
+  kUnchangedInput,
+  kFileTooLarge,
+  kDirectory,
+  kLink,
+  kSpecial,
+  kExit,  // Has no path. Its `size` is the peak memory in KiB.
+};
+
+// Followed by a path, relative to the working directory.
+struct Frame {
+  // JSON text has no NUL, so it cannot be taken for this.
+  static constexpr std::array<char, 5> kMark{'\0', 'f', 'r', 'a', 'm'};
+
+  std::array<char, 5> mark = kMark;
+  FrameKind kind = FrameKind::kExit;
+  std::uint16_t path_bytes = 0;
+  std::int64_t wait_status = 0;
+  std::uint64_t size = 0;
 };
 
 }  // namespace sandlot

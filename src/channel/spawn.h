@@ -34,8 +34,8 @@ struct SpawnRequest {
 
 // Sent before the sandbox reads its job, and so before it can be hostile.
 struct SpawnReply {
-  // What is attached, in order. The network namespace comes only if it is a new one.
-  enum Attachment : std::uint8_t { kInit, kJob, kResult, kStdout, kStderr, kNetwork };
+  // What is attached, in order. The last two come only with a new network namespace.
+  enum Attachment : std::uint8_t { kInit, kJob, kResult, kStdout, kStderr, kNetwork, kProxySocket };
 
   std::int32_t error_number = 0;
   FixedText<60> failed_step;  // Empty on success.

@@ -1,4 +1,4 @@
-// The key that callers must show. There is no default one.
+// The operator's own key, which opens the default project. There is no default one.
 #pragma once
 
 #include <string>

@@ -12,15 +12,49 @@ namespace sandlot {
 // With `greet`, prints the address, the key and a first request once it is serving.
 Result<int> ServeCommand(const Settings& settings, bool greet);
 
+// For the two commands that need no daemon. A flow uses only the first three.
 struct RunOptions {
   std::string file;
-  std::string language;  // Empty to go by the file's extension.
   std::vector<std::string> inputs;
+  std::string out_dir;
+  std::string language;  // Empty to go by the file's extension.
+  std::vector<std::string> outputs;
+  std::vector<std::string> secrets;
+  std::string network = "none";
   std::optional<double> timeout_seconds;
 };
 
 Result<int> RunCommand(const Settings& settings, const RunOptions& options);
+Result<int> FlowCommand(const Settings& settings, const RunOptions& options);
 
 Result<int> DoctorCommand(const Settings& settings);
+
+// For the commands on what a data directory holds. Each uses some of these.
+struct ProjectOptions {
+  std::string project{kDefaultProject};
+  std::string name;  // Of the key, secret or project.
+  std::uint64_t concurrency = 0;
+};
+
+Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> ListKeysCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options);
+
+struct ImageCommandOptions {
+  std::string file;
+  std::string name;
+  bool all = false;
+};
+
+Result<int> BuildImageCommand(const Settings& settings, const ImageCommandOptions& options);
+Result<int> ListImagesCommand(const Settings& settings, const ImageCommandOptions& options);
+Result<int> ExportImageCommand(const Settings& settings, const ImageCommandOptions& options);
+Result<int> ImportImageCommand(const Settings& settings, const ImageCommandOptions& options);
+Result<int> PruneImagesCommand(const Settings& settings, const ImageCommandOptions& options);
 
 }  // namespace sandlot

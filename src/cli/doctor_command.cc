@@ -72,13 +72,13 @@ Result<std::string> ProbeSeccomp() {
 }
 
 Result<std::string> ProbeImage(const Settings& settings) {
-  std::string path = TRY(ImagePath(settings.image));
+  std::string path = TRY(LayeredImagePath(PlanOf(settings)));
   if (!Exists(path)) return SystemError("find", path);
   return path;
 }
 
 Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
-  const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings));
+  const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings, TRY(ProbeImage(settings))));
   TRY(DropDaemonPrivileges(settings.first_host_id));
   const std::string version = TRY(engine->Prove(language));
   return fmt::format("{} ran in its own pid, mount, ipc and network namespaces, {}", version,

@@ -6,15 +6,16 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "image/catalog.h"
 #include "jail/host_cgroups.h"
-#include "run/self_check.h"
+#include "run/probes.h"
 
 namespace sandlot {
 namespace {
 
 constexpr std::uint64_t kMostRunsByDefault = 1024;
 
-// A run takes 13 descriptors and its connection one; the rest are for spares and other clients.
+// A run takes 14 descriptors and its connection one; the rest are for spares and other clients.
 constexpr std::uint64_t kFilesPerRun = 20;
 constexpr std::uint64_t kFilesPerConnection = 4;
 
@@ -44,42 +45,36 @@ Result<Capacity> PlanCapacity(const Settings& settings) {
   return capacity;
 }
 
-AdmissionLimits WithConcurrency(AdmissionLimits limits, std::uint64_t concurrency) {
-  limits.concurrency = concurrency;
-  return limits;
-}
-
 }  // namespace
 
-Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings) {
+Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const std::string& image) {
   const Capacity capacity = TRY(PlanCapacity(settings));
+  UniqueFd pin = TRY(PinImage(image));
   JailSpec spec;
-  spec.image_root = TRY(EnsureImage(settings.image));
+  spec.image_root = image;
   spec.total_memory = capacity.total_memory;
   spec.first_host_id = settings.first_host_id;
   DescribeNativeBackend(settings.limits, settings.native, capacity.runs, spec);
   Result<std::unique_ptr<Launcher>> launcher = Launcher::Fork(spec);
   if (!launcher) return Fail(launcher.error().message + "; `sandlot doctor` shows the fix");
-  return std::make_unique<Engine>(settings, capacity, *std::move(launcher));
+  return std::make_unique<Engine>(settings, capacity, std::move(pin), *std::move(launcher));
 }
 
-Engine::Engine(const Settings& settings, const Capacity& capacity,
+Engine::Engine(const Settings& settings, const Capacity& capacity, UniqueFd image_pin,
                std::unique_ptr<Launcher> launcher)
     : capacity_(capacity),
+      image_pin_(std::move(image_pin)),
       launcher_(std::move(launcher)),
-      backend_(loop_, *launcher_, settings.limits, settings.native),
-      runs_(loop_, backend_, settings.limits, WithConcurrency(settings.admission, capacity.runs)) {}
+      backend_(loop_, *launcher_, settings.limits, settings.native) {}
 
 Result<std::string> Engine::Prove(Language language) {
-  // With the default limits on code and time, which the operator's may be far below.
-  RunService service(loop_, backend_, RunLimits(), {.concurrency = 1});
-  Result<std::string> version = SelfCheck(service, language);
+  Result<std::string> version = SelfCheck(loop_, backend_, language);
   if (!version && backend_.forks(language)) {
     Log(LogLevel::kWarning, "cold_path")
         .With("language", NameOf(language))
         .With("cause", version.error().message);
     backend_.StopForking(language);
-    version = SelfCheck(service, language);
+    version = SelfCheck(loop_, backend_, language);
   }
   if (version) return version;
   return Fail(fmt::format("{} does not run: {}", NameOf(language), version.error().message));

@@ -1,11 +1,10 @@
-// The parts that run code, wired together, for every command that does so.
+// The parts that make sandboxes, wired together, for every command that does so.
 #pragma once
 
 #include <memory>
 
 #include "backend/native/native_backend.h"
 #include "cli/settings.h"
-#include "run/run_service.h"
 
 namespace sandlot {
 
@@ -18,11 +17,12 @@ struct Capacity {
 
 class Engine {
  public:
-  // Builds the image if need be and forks the launcher, so call it before any thread or socket
-  // exists. The caller still has its privileges.
-  static Result<std::unique_ptr<Engine>> Start(const Settings& settings);
+  // Forks the launcher, so call it before any thread, socket or database is open. The caller still
+  // has its privileges.
+  static Result<std::unique_ptr<Engine>> Start(const Settings& settings, const std::string& image);
 
-  Engine(const Settings& settings, const Capacity& capacity, std::unique_ptr<Launcher> launcher);
+  Engine(const Settings& settings, const Capacity& capacity, UniqueFd image_pin,
+         std::unique_ptr<Launcher> launcher);
 
   // Runs the self-check, and returns the interpreter's version. If that fails when forked, the
   // language moves to the cold path.
@@ -32,14 +32,13 @@ class Engine {
   EventLoop& loop() { return loop_; }
   Launcher& launcher() { return *launcher_; }
   NativeBackend& backend() { return backend_; }
-  RunService& runs() { return runs_; }
 
  private:
   Capacity capacity_;
+  UniqueFd image_pin_;
   std::unique_ptr<Launcher> launcher_;
   EventLoop loop_;
   NativeBackend backend_;
-  RunService runs_;
 };
 
 }  // namespace sandlot

@@ -13,52 +13,147 @@ namespace {
 
 constexpr int kTrouble = 2;  // 1 means that the user's code failed, or that doctor found a gap.
 
-struct CommandLine {
+class CommandLine {
+ public:
   CommandLine() {
-    app.set_version_flag("--version", "sandlot " SANDLOT_VERSION);
-    app.require_subcommand(1);
-    app.add_option("--config", config, "A TOML file of settings")->envname("SANDLOT_CONFIG");
-    serve->add_option("--listen", listen, "Where to listen")->type_name("HOST:PORT");
-    serve->add_option("--data-dir", data_dir, "Where to keep data")->type_name("DIR");
-    serve->add_flag("--greet", greet, "Print the address, the key and a first request");
-    run->add_option("FILE", run_options.file, "Python with run(inputs), or JavaScript with main")
-        ->required();
-    run->add_option("--input", run_options.inputs, "An input; VALUE is JSON, or else a string")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
-    run->add_option("--language", run_options.language, "python or javascript");
-    run->add_option("--timeout", run_options.timeout_seconds, "Seconds of wall time");
-    image->require_subcommand(1)->add_subcommand("build", "Build it if missing; print its path");
+    app_.set_version_flag("--version", "sandlot " SANDLOT_VERSION);
+    app_.require_subcommand(1)->fallthrough();
+    app_.add_option("--config", config_, "A TOML file of settings")->envname("SANDLOT_CONFIG");
+    app_.add_option("--data-dir", data_dir_, "Where the daemon keeps its data")->type_name("DIR");
+    AddServe();
+    AddRunAndFlow();
+    Add(app_, "doctor", "Check each isolation layer on this host", DoctorCommand);
+    AddKeysAndProjects();
+    AddSecrets();
+    AddImages();
   }
 
-  std::string config;
-  std::string listen;
-  std::string data_dir;
-  bool greet = false;
-  RunOptions run_options;
+  // The status to exit with, unless there is a command to dispatch.
+  std::optional<int> Parse(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kTrouble;
+    }
+    return std::nullopt;
+  }
 
-  CLI::App app{"Runs untrusted Python and JavaScript in single-use kernel sandboxes.", "sandlot"};
-  CLI::App* serve = app.fallthrough()->add_subcommand("serve", "Serve the HTTP API");
-  CLI::App* run = app.add_subcommand("run", "Run one file, and print its outputs as JSON");
-  CLI::App* doctor = app.add_subcommand("doctor", "Check each isolation layer on this host");
-  CLI::App* image = app.add_subcommand("image", "The guests' root file system");
+  Result<int> Dispatch() const {
+    std::vector<std::string> environment;
+    for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+    Settings settings = TRY(LoadSettings(config_, environment));
+    if (!listen_.empty()) settings.listen = listen_;
+    if (!data_dir_.empty()) settings.storage.directory = data_dir_;
+    SetLogLevel(ParseLogLevel(settings.log_level).value_or(LogLevel::kInfo));
+    return command_(settings);
+  }
+
+ private:
+  CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& help, auto command,
+                const auto&... options) {
+    return *parent.add_subcommand(name, help)->callback([this, command, &options...] {
+      command_ = [command, &options...](const Settings& settings) {
+        return command(settings, options...);
+      };
+    });
+  }
+
+  CLI::App& AddGroup(const std::string& name, const std::string& help) {
+    return *app_.add_subcommand(name, help)->require_subcommand(1);
+  }
+
+  void AddServe() {
+    CLI::App& serve = Add(app_, "serve", "Serve the HTTP API", ServeCommand, greet_);
+    serve.add_option("--listen", listen_, "Where to listen")->type_name("HOST:PORT");
+    serve.add_flag("--greet", greet_, "Print the address, the key and a first request");
+  }
+
+  void AddRunAndFlow() {
+    CLI::App& run =
+        Add(app_, "run", "Run one file, and print its outputs as JSON", RunCommand, run_);
+    CLI::App& flow =
+        Add(app_, "flow", "Run a flow, and print its outputs as JSON", FlowCommand, run_);
+    run.add_option("FILE", run_.file, "Python with run(inputs), or JavaScript with main")
+        ->required();
+    flow.add_option("FILE", run_.file, "The flow, as JSON")->required();
+    for (CLI::App* command : {&run, &flow}) {
+      command
+          ->add_option("--input", run_.inputs, "An input; VALUE is @FILE, JSON, or else a string")
+          ->type_name("NAME=VALUE")
+          ->allow_extra_args(false);
+      command->add_option("--out-dir", run_.out_dir, "Where to save the files that the code wrote")
+          ->type_name("DIR");
+    }
+    run.add_option("--output", run_.outputs, "Declare an output")
+        ->type_name("NAME=TYPE")
+        ->allow_extra_args(false);
+    run.add_option("--secret", run_.secrets, "Pass on this environment variable, masked")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    run.add_option("--network", run_.network, "Where the code may connect to")
+        ->check(CLI::IsMember({"none", "public"}));
+    run.add_option("--language", run_.language, "python or javascript");
+    run.add_option("--timeout", run_.timeout_seconds, "Seconds of wall time");
+  }
+
+  void AddKeysAndProjects() {
+    CLI::App& key = AddGroup("key", "Projects' API keys");
+    CLI::App& create =
+        Add(key, "create", "Make a key and print it, once", CreateKeyCommand, project_);
+    create.add_option("--project", project_.project, "Its project, which is made if it is new");
+    create.add_option("--label", project_.name, "A note on what it is for");
+    Add(key, "list", "List the keys", ListKeysCommand, project_);
+    Add(key, "revoke", "Stop a key from working", RevokeKeyCommand, project_)
+        .add_option("ID", project_.name, "The key's id, or the key")
+        ->required();
+
+    CLI::App& project = AddGroup("project", "Projects and their limits");
+    CLI::App& set = Add(project, "set", "Set a project's limit", SetProjectCommand, project_);
+    set.add_option("NAME", project_.name, "The project")->required();
+    set.add_option("--concurrency", project_.concurrency, "Runs at once; 0 for the default")
+        ->required()
+        ->check(CLI::Range(0, 10'000));
+    Add(project, "list", "List the projects", ListProjectsCommand, project_);
+  }
+
+  void AddSecrets() {
+    CLI::App& secret = AddGroup("secret", "A project's secrets");
+    secret.add_option("--project", project_.project, "The project")->capture_default_str();
+    for (CLI::App* command :
+         {&Add(secret, "set", "Store the value on stdin", SetSecretCommand, project_),
+          &Add(secret, "delete", "Delete one", DeleteSecretCommand, project_)}) {
+      command->add_option("NAME", project_.name, "Its name, as an environment variable")
+          ->required();
+    }
+    Add(secret, "list", "List their names", ListSecretsCommand, project_);
+  }
+
+  void AddImages() {
+    CLI::App& image = AddGroup("image", "The guests' root file systems");
+    Add(image, "build", "Build the configured image if it is missing; print its path",
+        BuildImageCommand, image_);
+    Add(image, "list", "List the images", ListImagesCommand, image_);
+    Add(image, "export", "Write the configured image as an OCI archive", ExportImageCommand, image_)
+        .add_option("FILE", image_.file, "The archive, or - for stdout")
+        ->required();
+    CLI::App& bring = Add(image, "import", "Read an OCI archive, or one from docker save",
+                          ImportImageCommand, image_);
+    bring.add_option("FILE", image_.file, "The archive, or - for stdin")->required();
+    bring.add_option("--name", image_.name, "For image.name; by default the file's");
+    Add(image, "prune", "Remove images that are not in use", PruneImagesCommand, image_)
+        .add_flag("--all", image_.all, "Imported ones too");
+  }
+
+  CLI::App app_{"Runs untrusted Python and JavaScript in single-use kernel sandboxes.", "sandlot"};
+  std::function<Result<int>(const Settings&)> command_;
+  std::string config_;
+  std::string data_dir_;
+  std::string listen_;
+  bool greet_ = false;
+  RunOptions run_;
+  ProjectOptions project_;
+  ImageCommandOptions image_;
 };
-
-Result<int> Dispatch(const CommandLine& line) {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-  Settings settings = TRY(LoadSettings(line.config, environment));
-  if (!line.listen.empty()) settings.listen = line.listen;
-  if (!line.data_dir.empty()) settings.data_dir = line.data_dir;
-  SetLogLevel(ParseLogLevel(settings.log_level).value_or(LogLevel::kInfo));
-
-  if (*line.serve) return ServeCommand(settings, line.greet);
-  if (*line.run) return RunCommand(settings, line.run_options);
-  if (*line.doctor) return DoctorCommand(settings);
-  const std::string image = TRY(EnsureImage(settings.image));
-  std::cout << image << '\n';
-  return 0;
-}
 
 // Otherwise a socket could get one of their numbers, and our logs with it.
 void OpenMissingStandardStreams() {
@@ -72,12 +167,8 @@ int Main(int argc, char** argv) {
   OpenMissingStandardStreams();
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   CommandLine line;
-  try {
-    line.app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return line.app.exit(error) == 0 ? 0 : kTrouble;
-  }
-  const Result<int> status = Dispatch(line);
+  if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
+  const Result<int> status = line.Dispatch();
   FlushLog();
   if (!status) std::cerr << "sandlot: " << status.error().message << '\n';
   return status.value_or(kTrouble);

@@ -1,15 +1,11 @@
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <filesystem>
 
+#include "base/await.h"
 #include "base/files.h"
-#include "base/json_writer.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/engine.h"
-#include "jail/identity.h"
+#include "cli/local_session.h"
 
 namespace sandlot {
 namespace {
@@ -25,65 +21,60 @@ Result<Language> LanguageOf(const RunOptions& options) {
   return Fail("name the file .py or .js, or give --language python or --language javascript");
 }
 
-Result<Json> ParseInputs(const std::vector<std::string>& inputs, std::size_t max_depth) {
-  JsonWriter object;
-  object.BeginObject();
-  for (const std::string& input : inputs) {
-    const std::size_t equals = input.find('=');
-    if (equals == std::string::npos || equals == 0 || !IsUtf8(input)) {
-      return Fail(fmt::format("--input takes NAME=VALUE in UTF-8, not \"{}\"", input));
-    }
-    const std::string name = input.substr(0, equals);
-    const std::string text = input.substr(equals + 1);
-    const Result<Json> value = Json::Parse(text, max_depth);
-    if (!value && value.error().kind == ErrorKind::kTooLarge) {
-      return Fail(
-          fmt::format("{} is nested more than {} deep (limits.nesting_depth)", name, max_depth));
-    }
-    object.Member(name, value.value_or(Json::FromString(text)));
+Result<Field> ParseOutput(const std::string& argument) {
+  const std::size_t equals = argument.rfind('=');
+  const std::optional<FieldType> type = ParseFieldType(argument.substr(equals + 1));
+  if (equals != std::string::npos && equals > 0 && type && IsUtf8(argument)) {
+    return Field{.name = argument.substr(0, equals), .type = *type};
   }
-  return Json::FromTrustedText(object.EndObject().Take());
+  return Fail("--output takes NAME=TYPE, with one of the types " + FieldTypeNames());
 }
 
-Result<RunRequest> MakeRequest(const RunOptions& options, const RunLimits& limits) {
-  RunRequest request;
-  request.code = TRY(ReadFile(options.file));
-  if (!IsUtf8(request.code)) return Fail(options.file + " is not UTF-8 text; save it as UTF-8");
-  request.language = TRY(LanguageOf(options));
-  request.inputs = TRY(ParseInputs(options.inputs, limits.nesting_depth));
-  if (options.timeout_seconds) request.timeout = Seconds(*options.timeout_seconds);
-  return request;
+// A file must be declared, and then so must all the others.
+Field FieldFor(const LocalSession::Input& input) {
+  using enum FieldType;
+  constexpr std::array kTypeOfKind{kString, kBoolean, kNumber, kString, kArray, kObject};
+  return {.name = input.name,
+          .type = input.is_file ? kFile : kTypeOfKind.at(std::to_underlying(input.value.kind())),
+          .default_value = Json()};
 }
 
-void PrintLines(std::string_view text) {
-  if (!text.empty()) fmt::print(stderr, "{}{}", text, text.ends_with('\n') ? "" : "\n");
+Result<> AddInputs(LocalSession& session, const RunOptions& options, RunRequest& request) {
+  JsonWriter inputs;
+  inputs.BeginObject();
+  for (const std::string& argument : options.inputs) {
+    const LocalSession::Input input = TRY(session.ReadInput(argument));
+    inputs.Member(input.name, input.value);
+    std::erase_if(request.input_fields,
+                  [&](const Field& field) { return field.name == input.name; });
+    request.input_fields.push_back(FieldFor(input));
+  }
+  request.inputs = inputs.EndObject().TakeJson();
+  return {};
 }
 
 }  // namespace
 
 Result<int> RunCommand(const Settings& settings, const RunOptions& options) {
-  RunRequest request = TRY(MakeRequest(options, settings.limits));
-  // For one run, a fork server would only add its own start-up.
-  Settings for_one_run = settings;
-  for_one_run.native = {.fork = false, .spares = 0};
-  const std::unique_ptr<Engine> engine = TRY(Engine::Start(for_one_run));
-  TRY(DropDaemonPrivileges(settings.first_host_id));
-  SetLogLevel(LogLevel::kError);
-  engine->loop().OnTerminationSignal([&engine] { engine->loop().Stop(); });
+  RunRequest request{.has_network = options.network == "public", .secrets = options.secrets};
+  request.code = TRY(ReadTextFile(options.file));
+  request.language = TRY(LanguageOf(options));
+  for (const std::string& output : options.outputs)
+    request.output_fields.push_back(TRY(ParseOutput(output)));
+  if (options.timeout_seconds) request.timeout = Seconds(*options.timeout_seconds);
 
-  const RunReport report = TRY(engine->runs().RunAndWait(std::move(request)));
-  PrintLines(report.stdout_text);
-  PrintLines(report.stderr_text);
-  if (report.outcome) {
-    fmt::print("{}\n", report.outcome->text());
-    return 0;
-  }
-  const RunFailure& failure = report.outcome.error();
-  PrintLines(failure.traceback);
-  PrintLines(fmt::format("{}{}: {}: {}", options.file,
-                         failure.line ? fmt::format(":{}", *failure.line) : "",
-                         NameOf(failure.kind), failure.message));
-  return 1;
+  const auto session = TRY(LocalSession::Start(settings, options.out_dir));
+  TRY(AddInputs(*session, options, request));
+  TRY(session->AddSecrets(request.secrets));
+  TRY(session->DropPrivileges());
+  const RunReport report = TRY(Await<RunReport>(session->loop(), [&](RunService::Done done) {
+    return session->runs().Submit(std::move(request), std::move(done));
+  }));
+  const Json outputs = session->Present(report, options.file, "");
+  TRY(session->Finish());
+  if (!report.outcome) return 1;
+  fmt::print("{}\n", outputs.text());
+  return 0;
 }
 
 }  // namespace sandlot

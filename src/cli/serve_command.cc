@@ -2,11 +2,13 @@
 
 #include <cstdio>
 
-#include "api/native/routes.h"
+#include "api/native/native_api.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/api_key.h"
 #include "cli/commands.h"
-#include "cli/engine.h"
+#include "cli/served_image.h"
+#include "cli/services.h"
 #include "http/listener.h"
 #include "http/server.h"
 #include "jail/identity.h"
@@ -32,27 +34,75 @@ curl http://{0}/v1/runs -H 'Authorization: Bearer {1}' -d '{{
   std::ignore = std::fflush(stdout);
 }
 
+// Returns each language's version. An operator's own image need not have both.
+Result<std::map<Language, std::string>> ProveLanguages(const Settings& settings, Engine& engine,
+                                                       RunService& runs) {
+  std::map<Language, std::string> versions;
+  for (const Language language : {Language::kPython, Language::kJavaScript}) {
+    const Result<std::string> version = engine.Prove(language);
+    const bool is_last_hope =
+        language == Language::kJavaScript && versions[Language::kPython].empty();
+    if (!version && (settings.image.name.empty() || is_last_hope)) TRY(version);
+    if (!version) {
+      Log(LogLevel::kWarning, "language_missing").With("cause", ToUtf8(version.error().message));
+      runs.MarkMissing(language);
+    }
+    versions[language] = version.value_or("");
+  }
+  return versions;
+}
+
+// Lets what was accepted finish, with or without a connection, and then stops the loop.
+class Shutdown {
+ public:
+  Shutdown(EventLoop& loop, HttpServer& server, const NativeApi& api, RunService& runs)
+      : loop_(loop), server_(server), api_(api), runs_(runs), deadline_(loop), poll_(loop) {}
+
+  // A second call only shortens the patience.
+  void Begin(Seconds patience) {
+    deadline_.Start(patience, [this] { runs_.BeginShutdown(); });
+    server_.Drain(patience, [this] { StopWhenIdle(); });
+  }
+
+ private:
+  void StopWhenIdle() {
+    if (api_.idle() || !deadline_.pending()) return loop_.Stop();
+    poll_.Start(Milliseconds(20), [this] { StopWhenIdle(); });
+  }
+
+  EventLoop& loop_;
+  HttpServer& server_;
+  const NativeApi& api_;
+  RunService& runs_;
+  Timer deadline_;
+  Timer poll_;
+};
+
 }  // namespace
 
 Result<int> ServeCommand(const Settings& settings, bool greet) {
-  const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings));
-  const std::string api_key = TRY(LoadApiKey(settings.data_dir));
+  const ServedImage image = TRY(ServedImage::Choose(settings));
+  const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings, image.path));
+  const std::unique_ptr<Services> services = TRY(Services::Open(*engine, settings));
+  const std::string api_key = TRY(LoadApiKey(settings.storage.directory));
   Listener listener = TRY(Listen(settings.listen));
   TRY(DropDaemonPrivileges(settings.first_host_id));
   LogInBackground();
 
   engine->backend().Warm();
-  const std::string python = TRY(engine->Prove(Language::kPython));
-  const std::string node = TRY(engine->Prove(Language::kJavaScript));
+  auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
+  image.Remember();
+  services->Sweep();
 
   EventLoop& loop = engine->loop();
   Router router;
-  AddNativeRoutes(router, engine->runs(), api_key);
+  NativeApi api(router, services->runs(), api_key, image.Describe());
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
-  loop.OnTerminationSignal([&, patience = settings.shutdown_time]() mutable {
+  Shutdown shutdown(loop, server, api, services->runs());
+  loop.OnTerminationSignal([&shutdown, patience = settings.shutdown_time]() mutable {
     Log(LogLevel::kInfo, "stopping").With("patience_seconds", patience.count());
-    server.Drain(std::exchange(patience, Seconds()), [&loop] { loop.Stop(); });
+    shutdown.Begin(std::exchange(patience, Seconds()));
   });
 
   // We cannot start another without privileges, so leave that to whatever supervises us.
@@ -60,15 +110,15 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   Watch launcher(loop, TRY(engine->launcher().OpenPidfd()));
   launcher.WhenReadable([&] {
     status = Fail("the launcher has died");
-    server.Drain({}, [&loop] { loop.Stop(); });
+    shutdown.Begin({});
   });
 
   Log(LogLevel::kInfo, "listening")
       .With("address", listener.address)
       .With("concurrency", engine->capacity().runs)
       .With("total_memory_mib", engine->capacity().total_memory.count)
-      .With("python", python)
-      .With("node", node);
+      .With("python", versions[Language::kPython])
+      .With("node", versions[Language::kJavaScript]);
   if (greet) Greet(listener.address, api_key);
   loop.Run();
   return status;

@@ -19,11 +19,13 @@ namespace {
 
 constexpr std::string_view kVariablePrefix = "SANDLOT_";
 
-using Value = std::variant<std::monostate, std::string, bool, double>;  // Or of some other type.
+using List = std::vector<std::string>;
+using Value =
+    std::variant<std::monostate, std::string, bool, double, List>;  // Or of some other type.
 
 struct Setting {
   std::string_view name;
-  std::variant<std::string*, bool*, std::uint64_t*, double*, Seconds*> target;
+  std::variant<std::string*, bool*, std::uint64_t*, double*, Seconds*, List*> target;
   double least = 0;
   double most = 0;
 };
@@ -31,10 +33,13 @@ struct Setting {
 std::vector<Setting> Table(Settings& settings) {
   constexpr double kDay = 86400;
   constexpr double kTiB = 1 << 20;
+  constexpr double kCentury = 36500 * kDay;
   RunLimits& limits = settings.limits;
+  NetworkOptions& network = settings.network;
+  PackageOptions& packages = settings.packages;
   return {
       {"server.listen", &settings.listen},
-      {"server.data_dir", &settings.data_dir},
+      {"server.data_dir", &settings.storage.directory},
       {"server.log_level", &settings.log_level},
       {"server.shutdown_seconds", &settings.shutdown_time, 0, kDay},
       {"limits.timeout_seconds", &limits.timeout, 0.001, kDay},
@@ -43,6 +48,8 @@ std::vector<Setting> Table(Settings& settings) {
       {"limits.cpu_cores", &limits.cpu_cores, 0.05, 1024},
       {"limits.memory_mib", &limits.memory.count, 32, kTiB},
       {"limits.disk_mib", &limits.disk.count, 1, kTiB},
+      {"limits.file_mib", &limits.file.count, 1, kTiB},
+      {"limits.files", &limits.files, 0, 100'000},
       {"limits.processes", &limits.processes, 8, 100'000},
       {"limits.code_characters", &limits.code_characters, 1, 10'000'000},
       {"limits.console_characters", &limits.console_characters, 1, 10'000'000},
@@ -50,6 +57,7 @@ std::vector<Setting> Table(Settings& settings) {
       {"limits.result_mib", &limits.result.count, 1, 256},
       {"limits.nesting_depth", &limits.nesting_depth, 1, 400},
       {"runs.concurrency", &settings.admission.concurrency, 0, 10'000},
+      {"runs.project_concurrency", &settings.admission.project_concurrency, 0, 10'000},
       {"runs.total_memory_mib", &settings.total_memory.count, 0, 64 * kTiB},
       {"runs.overcommit", &settings.overcommit, 1, 1000},
       {"runs.queue", &settings.admission.queue, 0, 1'000'000},
@@ -59,6 +67,34 @@ std::vector<Setting> Table(Settings& settings) {
       {"runs.warm", &settings.native.warm},
       {"runs.idle_seconds", &settings.native.idle_time, 1, 365 * kDay},
       {"runs.fork", &settings.native.fork},
+      {"files.expiry_seconds", &settings.storage.file_expiry, 0, kCentury},
+      {"variables.expiry_seconds", &settings.storage.variable_expiry, 0, kCentury},
+      {"history.enabled", &settings.history.enabled},
+      {"history.values", &settings.history.values},
+      {"history.value_kib", &settings.history.value_kib, 1, 256 << 10},
+      {"history.expiry_seconds", &settings.history.expiry, 0, kCentury},
+      {"history.size_mib", &settings.history.size.count, 1, kTiB},
+      {"network.enabled", &network.enabled},
+      {"network.allow", &network.allow},
+      {"network.deny", &network.deny},
+      {"network.allow_internal", &network.allow_internal},
+      {"network.proxy", &network.proxy},
+      {"network.leave_addresses_to_proxy", &network.leave_addresses_to_proxy},
+      {"network.ca_file", &network.ca_file},
+      {"network.requests", &network.requests, 1, 1e9},
+      {"network.traffic_mib", &network.traffic.count, 1, kTiB},
+      {"modules.python", &settings.modules.python},
+      {"modules.javascript", &settings.modules.javascript},
+      {"packages.apt", &packages.apt},
+      {"packages.pip", &packages.pip},
+      {"packages.npm", &packages.npm},
+      {"packages.directory", &packages.directory},
+      {"packages.offline", &packages.offline},
+      {"packages.pip_index", &packages.pip_index},
+      {"packages.npm_registry", &packages.npm_registry},
+      {"packages.timeout_seconds", &packages.timeout, 1, kDay},
+      {"packages.memory_mib", &packages.memory.count, 128, kTiB},
+      {"image.name", &settings.image.name},
       {"image.directory", &settings.image.directory},
       {"image.debian_mirror", &settings.image.debian_mirror},
       {"image.node", &settings.image.node},
@@ -74,8 +110,26 @@ std::string VariableFor(std::string_view name) {
   return variable;
 }
 
+// Spaces, line breaks and commas separate entries, except a comma as in "numpy>=2,<3".
+List SplitList(std::string text) {
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_in_range = text[i] == ',' && std::string_view("<>=!~").contains(text[i + 1]);
+    if (std::string_view(",\t\r\n").contains(text[i]) && !is_in_range) text[i] = ' ';
+  }
+  const std::vector<std::string_view> entries = Split(text, ' ');
+  return {entries.begin(), entries.end()};
+}
+
 // `subject` names the setting as it was written.
 Result<> Assign(const Setting& setting, const Value& value, std::string_view subject) {
+  if (auto* const* list = std::get_if<List*>(&setting.target)) {
+    const auto* text = std::get_if<std::string>(&value);
+    if (text == nullptr && !std::holds_alternative<List>(value)) {
+      return Fail(fmt::format("{} must be a list of strings", subject));
+    }
+    **list = text != nullptr ? SplitList(*text) : std::get<List>(value);
+    return {};
+  }
   if (auto* const* text = std::get_if<std::string*>(&setting.target)) {
     if (!std::holds_alternative<std::string>(value))
       return Fail(fmt::format("{} must be a string", subject));
@@ -114,11 +168,22 @@ std::unexpected<Error> Unknown(const std::vector<Setting>& table, std::string_vi
 Value FromToml(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* flag = node.as_boolean()) return flag->get();
+  if (const auto* array = node.as_array()) {
+    List entries;
+    for (const toml::node& entry : *array) {
+      if (!entry.is_string()) return {};
+      const std::string_view text = Trim(entry.as_string()->get());
+      if (!text.empty()) entries.emplace_back(text);
+    }
+    return entries;
+  }
   return node.is_number() ? Value(node.value_or<double>(NAN)) : Value();
 }
 
 Value FromText(const Setting& setting, std::string_view text) {
-  if (std::holds_alternative<std::string*>(setting.target)) return std::string(text);
+  if (std::holds_alternative<std::string*>(setting.target) ||
+      std::holds_alternative<List*>(setting.target))
+    return std::string(text);
   if (!std::holds_alternative<bool*>(setting.target))
     return ParseNumber<double>(text).value_or(NAN);
   const std::string word = AsciiLower(text);
@@ -148,8 +213,7 @@ Result<> ApplyToml(const std::vector<Setting>& table, const std::string& file,
 }
 
 Result<> ApplyFile(const std::vector<Setting>& table, const std::string& file) {
-  const std::string text = TRY(ReadFile(file));
-  if (!IsUtf8(text)) return Fail(file + " is not UTF-8 text");
+  const std::string text = TRY(ReadTextFile(file));
   try {
     return ApplyToml(table, file, toml::parse(text), "");
   } catch (const toml::parse_error& error) {
@@ -169,7 +233,9 @@ bool IsMeantAsSetting(std::string_view variable) {
 
 Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view variable,
                        std::string_view text) {
-  if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_CONFIG") return {};
+  if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_VAULT_KEY" ||
+      variable == "SANDLOT_CONFIG")
+    return {};
   std::string_view section;
   for (const Setting& setting : table) {
     if (variable == VariableFor(setting.name)) {
@@ -202,17 +268,18 @@ Result<> CheckTogether(const Settings& settings) {
         fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
                     settings.limits.timeout.count(), settings.limits.max_timeout.count()));
   }
-  for (const std::string_view name : Split(settings.native.warm, ' ')) {
+  for (const std::string& name : settings.native.warm) {
     if (FindRuntime(name) == Runtimes().size()) {
       return Fail(
           fmt::format("runs.warm: there is no fork server \"{}\"; docs/architecture.md "
-                      "lists them, and spaces separate them",
+                      "lists them",
                       name));
     }
   }
   if (settings.total_memory != MiB() && settings.total_memory < settings.limits.memory) {
     return Fail("runs.total_memory_mib is below limits.memory_mib");
   }
+  TRY(EgressPolicy::From(settings.network));
   return {};
 }
 
@@ -228,9 +295,10 @@ Result<Settings> LoadSettings(const std::string& file,
     if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
     TRY(ApplyVariable(table, entry.substr(0, equals), Trim(entry.substr(equals + 1))));
   }
-  if (settings.data_dir.empty()) settings.data_dir = DefaultDataDirectory();
+  if (settings.storage.directory.empty()) settings.storage.directory = DefaultDataDirectory();
   if (settings.image.directory.empty()) settings.image.directory = DefaultImageDirectory();
-  for (std::string* path : {&settings.image.directory, &settings.image.node}) {
+  for (std::string* path :
+       {&settings.image.directory, &settings.image.node, &settings.packages.directory}) {
     if (!path->empty()) *path = std::filesystem::absolute(*path);
   }
   TRY(CheckTogether(settings));

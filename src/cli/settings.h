@@ -6,14 +6,16 @@
 #include <vector>
 
 #include "backend/native/native_backend.h"
-#include "image/image.h"
+#include "packages/packages.h"
 #include "run/admission.h"
+#include "run/invocation.h"
+#include "run/run_record.h"
 
 namespace sandlot {
 
 struct Settings {
   std::string listen = "127.0.0.1:7263";
-  std::string data_dir;
+  StorageOptions storage;
   std::string log_level = "info";
   Seconds shutdown_time{30};
   RunLimits limits;
@@ -21,12 +23,21 @@ struct Settings {
   MiB total_memory;           // 0 for a share of the host's.
   double overcommit = 10;
   NativeOptions native;
+  HistoryOptions history;
+  NetworkOptions network;
+  ModulePolicy modules;
   ImageOptions image;
+  PackageOptions packages;
   std::uint64_t first_host_id = 0x7000'0000;
 };
 
 // `file` may be empty. `environment` has NAME=VALUE entries.
 Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment);
+
+inline LayerPlan PlanOf(const Settings& settings) {
+  return {settings.image, settings.packages, settings.network,
+          static_cast<std::uint32_t>(settings.first_host_id)};
+}
 
 // Such as "limits.memory_mib".
 std::vector<std::string> SettingNames();

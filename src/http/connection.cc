@@ -1,48 +1,34 @@
 #include "http/connection.h"
 
 #include <fmt/core.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/status.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include <array>
 #include <optional>
 
 #include "base/text.h"
+#include "http/request_parser.h"
 
 namespace sandlot {
 namespace {
 
-namespace http = boost::beast::http;
-using Parser = http::request_parser<http::string_body>;
-
-constexpr std::uint32_t kMaxHeadBytes = 32768;
 constexpr std::size_t kReadBytes = 65536;
+constexpr std::uint64_t kFileBytesPerTurn = 1 << 20;
 // Longer than clients and load balancers keep an idle connection, so that they close it first.
 constexpr Seconds kSilence{620};
 constexpr Seconds kSilenceWithinRequest{30};
 constexpr Seconds kLinger{10};
 
-std::string Head(const HttpResponse& response, bool keep_alive) {
-  std::string head = fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n"
-      "Connection: {}\r\n",
-      response.status, std::string(http::obsolete_reason(http::int_to_status(response.status))),
-      response.body.size(), keep_alive ? "keep-alive" : "close");
-  for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
-  return head + "\r\n";
-}
-
-HttpRequest Translate(const Parser::value_type& message) {
-  const std::string target(message.target());
-  HttpRequest request{.method = std::string(message.method_string()),
-                      .path = target.substr(0, target.find('?'))};
-  for (const auto& header : message) {
-    request.headers.emplace_back(AsciiLower(std::string(header.name_string())),
-                                 std::string(header.value()));
+std::string Head(const HttpResponse& response, bool keep_alive, bool chunked) {
+  std::string head = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n", response.status,
+                                 ReasonPhrase(response.status), response.content_type);
+  if (chunked) head += "Transfer-Encoding: chunked\r\n";
+  if (!response.live) {
+    head += fmt::format("Content-Length: {}\r\n", response.body.size() + response.file.size);
   }
-  return request;
+  for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
+  return head + (keep_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
 }
 
 class Connection final : public HttpConnection {
@@ -56,6 +42,9 @@ class Connection final : public HttpConnection {
         on_closed_(std::move(on_closed)) {
     NextRequest(kSilenceWithinRequest);
   }
+  ~Connection() override {
+    if (live_) live_->on_change = nullptr;
+  }
 
   bool WindDown() override {
     winding_down_ = true;
@@ -64,7 +53,7 @@ class Connection final : public HttpConnection {
   }
 
   void Interrupt() override {
-    if (work_) Answer(ErrorResponse({"the server is shutting down", ErrorKind::kUnavailable}));
+    if (handling_) Answer(ErrorResponse({"the server is shutting down", ErrorKind::kUnavailable}));
   }
 
  private:
@@ -74,12 +63,9 @@ class Connection final : public HttpConnection {
   }
 
   void NextRequest(Seconds patience) {
-    parser_ = std::make_unique<Parser>();
-    parser_->header_limit(kMaxHeadBytes);
-    parser_->body_limit(max_body_.bytes());
+    parser_ = std::make_unique<RequestParser>();
     route_ = nullptr;
-    request_ = {};
-    idle_ = input_.size() == 0;
+    idle_ = input_.empty();
     if (idle_) {
       CloseAfter(patience);
       socket_.WhenReadable([this] { Read(); });
@@ -93,7 +79,7 @@ class Connection final : public HttpConnection {
     std::array<char, kReadBytes> buffer;
     const ssize_t size = ::recv(socket_.fd(), buffer.data(), buffer.size(), 0);
     if (size <= 0) return size < 0 && errno == EAGAIN;
-    input_.commit(boost::asio::buffer_copy(input_.prepare(size), boost::asio::buffer(buffer)));
+    input_.append(buffer.data(), size);
     return true;
   }
 
@@ -107,66 +93,78 @@ class Connection final : public HttpConnection {
 
   void Parse() {
     const bool was_idle = std::exchange(idle_, false);
-    while (!parser_->is_done() && input_.size() > 0) {
-      boost::system::error_code error;
-      input_.consume(parser_->put(input_.data(), error));
-      if (error == http::error::need_more && input_.size() <= kMaxHeadBytes) break;
-      if (error) return Refuse(ErrorResponse(Explain(error)));
-      if (route_ == nullptr && parser_->is_header_done() && !Admit()) return;
+    if (route_ == nullptr) {
+      head_only_ = false;
+      if (const Result<> read = parser_->Consume(input_); !read) return Refuse(read.error());
+      if (parser_->has_head() && !Admit()) return;
     }
-    if (parser_->is_done()) return Handle();
+    if (route_ != nullptr) {
+      if (const Result<> read = ReadBody(); !read) return Refuse(read.error());
+    }
+    if (parser_->done()) return Handle();
     // The head has one deadline in all; the body must only keep coming.
     if (was_idle || route_ != nullptr || !deadline_.pending()) CloseAfter(kSilenceWithinRequest);
     socket_.WhenReadable([this] { Read(); });
   }
 
-  Error Explain(const boost::system::error_code& error) const {
-    if (error == http::error::body_limit) {
-      return {
-          fmt::format("the request is larger than {} MiB (limits.request_mib)", max_body_.count),
-          ErrorKind::kTooLarge};
-    }
-    if (error == http::error::header_limit || error == http::error::need_more) {
-      return {fmt::format("the headers are larger than {} bytes", kMaxHeadBytes),
-              ErrorKind::kTooLarge};
-    }
-    return {"malformed HTTP: " + error.message(), ErrorKind::kInvalidRequest};
+  Result<> CheckSize(std::uint64_t size) {
+    if (size <= max_body_.bytes() || parser_->request().sink) return {};
+    return Fail(
+        fmt::format("the request is larger than {} MiB (limits.request_mib)", max_body_.count),
+        ErrorKind::kTooLarge);
+  }
+
+  Result<> ReadBody() {
+    TRY(parser_->Consume(input_));
+    HttpRequest& request = parser_->request();
+    if (request.sink) return request.sink->Write(std::exchange(request.body, {}));
+    return CheckSize(request.body.size());
   }
 
   // Looks at the head. Returns false if it has answered already.
   bool Admit() {
-    request_ = Translate(parser_->get());
-    auto route = router_.Resolve(request_);
-    if (route && !(*route)->authorize && !parser_->is_done()) {
-      route =
-          std::unexpected(ErrorResponse({"this route takes no body", ErrorKind::kInvalidRequest}));
-    }
+    HttpRequest& request = parser_->request();
+    head_only_ = request.method == "HEAD";
+    auto route = router_.Resolve(request);
     if (!route) {
-      Refuse(route.error());
+      Refuse(std::move(route).error());
+      return false;
+    }
+    const std::uint64_t size = parser_->content_length().value_or(0);
+    const bool is_stray = !(*route)->authorize && !parser_->done();
+    if (const Result<> fits = is_stray ? Invalid("this route takes no body") : CheckSize(size);
+        !fits) {
+      Refuse(fits.error());
       return false;
     }
     route_ = *route;
-    if (!parser_->is_done() && AsciiLower(request_.Header("expect")) == "100-continue") {
+    if (!request.sink) request.body.reserve(size);
+    if (!parser_->done() && AsciiLower(request.Header("expect")) == "100-continue") {
       constexpr std::string_view kGoOn = "HTTP/1.1 100 Continue\r\n\r\n";
       ::send(socket_.fd(), kGoOn.data(), kGoOn.size(), MSG_NOSIGNAL);
     }
     return true;
   }
 
-  void Refuse(const HttpResponse& response) {
-    keep_alive_ = parser_->is_done() && parser_->keep_alive();
-    head_only_ = request_.method == "HEAD";
-    Answer(response);
+  void Refuse(const Error& error) { Refuse(ErrorResponse(error)); }
+  void Refuse(HttpResponse response) {
+    keep_alive_ = parser_->done() && parser_->keep_alive();
+    parser_->request() = {};
+    Answer(std::move(response));
   }
 
   void Handle() {
     deadline_.Cancel();
     keep_alive_ = parser_->keep_alive();
-    head_only_ = request_.method == "HEAD";
-    request_.body = std::move(parser_->get().body());
-    work_ = route_->handle(std::move(request_),
-                           [this](const HttpResponse& response) { Answer(response); });
-    if (work_) WatchForHangUp();
+    handling_ = true;
+    Handled work =
+        route_->handle(std::move(parser_->request()), [this](Result<HttpResponse> reply) {
+          Answer(reply ? *std::move(reply) : ErrorResponse(reply.error()));
+        });
+    if (!work) return Answer(ErrorResponse(work.error()));
+    if (!handling_ && !live_) return;
+    work_ = *std::move(work);
+    WatchForHangUp();
   }
 
   void WatchForHangUp() {
@@ -177,30 +175,68 @@ class Connection final : public HttpConnection {
     });
   }
 
-  void Answer(const HttpResponse& response) {
-    socket_.Cancel();
-    keep_alive_ = keep_alive_ && !winding_down_;
-    output_ = Head(response, keep_alive_);
-    if (!head_only_) output_ += response.body;
+  void Answer(HttpResponse response) {
+    handling_ = false;
+    chunked_ = response.live && parser_->takes_chunks();
+    keep_alive_ = keep_alive_ && !winding_down_ && (chunked_ || !response.live);
+    output_ = Head(response, keep_alive_, chunked_);
     written_ = 0;
+    if (!head_only_) {
+      output_ += response.body;
+      file_ = std::move(response.file);
+      live_ = std::move(response.live);
+    }
+    // Stopping the work can wait until the answer is on its way.
+    const std::unique_ptr<Operation> finished = live_ ? nullptr : std::move(work_);
+    if (!live_) socket_.Cancel();
     Write();
+  }
+
+  void TakeLiveText() {
+    const std::string text = std::exchange(live_->unsent, {});
+    if (!text.empty())
+      output_ += chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text;
+    // From the loop, since the writer may be in the middle of something.
+    live_->on_change = [this] { socket_.WhenWritable([this] { Write(); }); };
+    if (!live_->ended) return;
+    if (chunked_) output_ += "0\r\n\r\n";
+    std::exchange(live_, nullptr)->on_change = nullptr;
     work_.reset();
+    socket_.Cancel();
+  }
+
+  // False if the connection is of no more use.
+  bool SendSome() {
+    if (written_ < output_.size()) {
+      const ssize_t size =
+          ::send(socket_.fd(), &output_[written_], output_.size() - written_, MSG_NOSIGNAL);
+      written_ += std::max<ssize_t>(size, 0);
+      return size >= 0 || errno == EAGAIN;
+    }
+    if (file_.size == 0) return true;
+    auto offset = static_cast<off_t>(file_.offset);
+    const ssize_t size = ::sendfile(socket_.fd(), file_.file.get(), &offset,
+                                    std::min(file_.size, kFileBytesPerTurn));
+    file_.offset = offset;
+    file_.size -= std::max<ssize_t>(size, 0);
+    return size > 0 || (size < 0 && errno == EAGAIN);
   }
 
   void Write() {
-    const ssize_t size =
-        ::send(socket_.fd(), &output_[written_], output_.size() - written_, MSG_NOSIGNAL);
-    if (size < 0 && errno != EAGAIN) return CloseAfter({});
-    written_ += std::max<ssize_t>(size, 0);
-    if (written_ < output_.size()) {
+    if (live_) TakeLiveText();
+    if (!SendSome()) return CloseAfter({});
+    if (written_ < output_.size() || file_.size > 0) {
       CloseAfter(kSilenceWithinRequest);
       socket_.WhenWritable([this] { Write(); });
       return;
     }
     std::string().swap(output_);
+    written_ = 0;
+    file_ = {};
+    if (live_) return deadline_.Cancel();
     if (keep_alive_ && !winding_down_) return NextRequest(kSilence);
     ::shutdown(socket_.fd(), SHUT_WR);
-    CloseAfter(parser_->is_done() && input_.size() == 0 ? Seconds() : kLinger);
+    CloseAfter(parser_->done() && input_.empty() ? Seconds() : kLinger);
     Linger();
   }
 
@@ -218,16 +254,19 @@ class Connection final : public HttpConnection {
   Watch socket_;
   Timer deadline_;
   Callback on_closed_;
-  boost::beast::flat_buffer input_;
-  std::unique_ptr<Parser> parser_;
-  HttpRequest request_;
+  std::string input_;
+  std::unique_ptr<RequestParser> parser_;
   const Route* route_ = nullptr;
   std::unique_ptr<Operation> work_;
   std::string output_;
   std::size_t written_ = 0;
+  FileBody file_;
+  std::shared_ptr<LiveBody> live_;
   bool idle_ = true;
+  bool handling_ = false;
   bool keep_alive_ = false;
   bool head_only_ = false;
+  bool chunked_ = false;
   bool winding_down_ = false;
 };
 

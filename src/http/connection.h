@@ -1,5 +1,5 @@
 // One client's connection: reads requests one at a time, hands them to their routes, writes the
-// answers, and notices when the client leaves. Its source is the only file that sees Beast.
+// answers, and notices when the client leaves.
 #pragma once
 
 #include <memory>

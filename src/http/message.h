@@ -1,38 +1,78 @@
 // HTTP as the doors see it.
 #pragma once
 
+#include <any>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "base/event_loop.h"
 #include "base/result.h"
 
 namespace sandlot {
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
+// Takes a request's body as it arrives, so that it is never all in memory.
+class BodySink : public Operation {
+ public:
+  virtual Result<> Write(std::string_view bytes) = 0;
+};
+
 struct HttpRequest {
   std::string method;
-  std::string path;     // Without the query, and not decoded.
-  HttpHeaders headers;  // Names are in lower case.
+  std::string target;   // As it was sent.
+  HttpHeaders headers;  // As they were sent.
   std::string body;
+  std::unique_ptr<BodySink> sink;     // In place of the body, for a route that asks for one.
+  std::vector<std::string> captures;  // The decoded segments that the route's "{}" stand for.
+  std::any caller;                    // What the route's check of the key found.
+
+  // Without the query, and not decoded.
+  std::string_view Path() const { return std::string_view(target).substr(0, target.find('?')); }
+
+  // Decoded, but not checked to be text.
+  HttpHeaders Query() const;
 
   // Empty if there is none.
   std::string_view Header(std::string_view lower_case_name) const;
 };
 
-// The body is JSON.
+struct FileBody {
+  UniqueFd file;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+// A body that is still being written. It is buffered, so its writer must bound it.
+struct LiveBody {
+  void Append(std::string_view text, bool is_last = false);
+
+  std::string unsent;
+  bool ended = false;
+  Callback on_change;
+};
+
 struct HttpResponse {
   unsigned status = 200;
   std::string body;
   HttpHeaders headers;
+  std::string_view content_type = "application/json";
+  // Either takes the place of `body`.
+  FileBody file;
+  std::shared_ptr<LiveBody> live;
 };
 
-using Respond = std::move_only_function<void(const HttpResponse&)>;
+// An error is answered with ErrorResponse.
+using Respond = std::move_only_function<void(Result<HttpResponse>)>;
 
 // {"error": {"kind", "message"}}, with the status and headers that go with that kind.
 HttpResponse ErrorResponse(const Error& error);
+
+// A "%" that starts no escape stays as it is.
+std::string PercentDecode(std::string_view text);
 
 }  // namespace sandlot

@@ -1,26 +1,53 @@
 #include "http/router.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace sandlot {
+namespace {
 
-std::expected<const Route*, HttpResponse> Router::Resolve(const HttpRequest& head) const {
+constexpr std::string_view kAnySegment = "{}";
+
+bool Matches(std::string_view pattern, std::string_view path, std::vector<std::string>& captures) {
+  captures.clear();
+  for (std::size_t at = 0; (at = pattern.find(kAnySegment)) != std::string_view::npos;) {
+    if (!path.starts_with(pattern.substr(0, at))) return false;
+    const std::string_view segment = path.substr(at, path.find('/', at) - at);
+    if (segment.empty()) return false;
+    captures.push_back(PercentDecode(segment));
+    path.remove_prefix(at + segment.size());
+    pattern.remove_prefix(at + kAnySegment.size());
+  }
+  return pattern == path;
+}
+
+Result<> Admit(const Route& route, HttpRequest& head) {
+  if (route.authorize) head.caller = TRY(route.authorize(head));
+  if (!std::ranges::all_of(head.captures, IsUtf8)) return Invalid("the path is not UTF-8");
+  if (route.open_sink) head.sink = TRY(route.open_sink(head));
+  return {};
+}
+
+}  // namespace
+
+std::expected<const Route*, HttpResponse> Router::Resolve(HttpRequest& head) const {
   std::string allowed;
   for (const Route& route : routes_) {
-    if (route.path != head.path) continue;
+    if (!Matches(route.path, head.Path(), head.captures)) continue;
     if (route.method == head.method || (route.method == "GET" && head.method == "HEAD")) {
-      const Result<> authorized = route.authorize ? route.authorize(head) : Result<>();
-      if (!authorized) return std::unexpected(ErrorResponse(authorized.error()));
+      const Result<> admitted = Admit(route, head);
+      if (!admitted) return std::unexpected(ErrorResponse(admitted.error()));
       return &route;
     }
     allowed += (allowed.empty() ? "" : ", ") + route.method;
   }
+  const std::string path = Abbreviate(head.Path(), 200);
   if (allowed.empty()) {
-    return std::unexpected(
-        ErrorResponse({"there is no route " + Abbreviate(head.path, 200), ErrorKind::kNotFound}));
+    return std::unexpected(ErrorResponse({"there is no route " + path, ErrorKind::kNotFound}));
   }
   HttpResponse refusal =
-      ErrorResponse({head.path + " takes only " + allowed, ErrorKind::kMethodNotAllowed});
+      ErrorResponse({path + " takes only " + allowed, ErrorKind::kMethodNotAllowed});
   refusal.headers.emplace_back("Allow", allowed);
   return std::unexpected(std::move(refusal));
 }

@@ -6,18 +6,23 @@
 #include <memory>
 #include <vector>
 
-#include "base/event_loop.h"
 #include "http/message.h"
 
 namespace sandlot {
 
+// Null if it has responded already. The operation is destroyed if the client hangs up.
+using Handled = Result<std::unique_ptr<Operation>>;
+
 struct Route {
   std::string method;
-  std::string path;
-  // Sees no body. A route without one is open to anyone, and takes no body.
-  std::function<Result<>(const HttpRequest&)> authorize;
-  // May respond at once and return null. The operation is destroyed if the client hangs up.
-  std::function<std::unique_ptr<Operation>(HttpRequest, Respond)> handle;
+  std::string path;  // A segment "{}" stands for any one.
+  // Sees no body, and says who is calling. A route without one is open to anyone, and takes no
+  // body.
+  std::function<Result<std::any>(const HttpRequest&)> authorize;
+  // For a body that is not to be held in memory. The sink sets its own limit.
+  std::function<Result<std::unique_ptr<BodySink>>(const HttpRequest&)> open_sink;
+  // Either responds, now or later, or returns an error.
+  std::function<Handled(HttpRequest, Respond)> handle;
 };
 
 class Router {
@@ -25,7 +30,8 @@ class Router {
   // Add every route before the first request.
   void Add(Route route) { routes_.push_back(std::move(route)); }
 
-  std::expected<const Route*, HttpResponse> Resolve(const HttpRequest& head) const;
+  // Fills in the request's captures, caller and sink.
+  std::expected<const Route*, HttpResponse> Resolve(HttpRequest& head) const;
 
  private:
   std::vector<Route> routes_;

@@ -64,7 +64,7 @@ Result<Descriptors> UnshareAsDaemonUser(std::uint32_t first_host_id) {
     if (::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) != 0) {
       return SystemError("keep capabilities");
     }
-    TRY(Become(first_host_id + kGuestIdCount));
+    TRY(Become(DaemonUser(first_host_id)));
   }
   if (::unshare(CLONE_NEWUSER) != 0) return SystemError("make a user namespace");
   return OneDescriptor(TRY(Open("/proc/self/ns/user", O_RDONLY)));
@@ -97,9 +97,13 @@ Result<> EnterUserNamespace(int user_namespace) {
   return Become(0);
 }
 
+uid_t DaemonUser(std::uint32_t first_host_id) {
+  return IsRoot() ? first_host_id + kGuestIdCount : ::geteuid();
+}
+
 Result<> DropDaemonPrivileges(std::uint32_t first_host_id) {
   const SyscallFilter filter = TRY(CompileDaemonFilter());
-  if (IsRoot()) TRY(Become(first_host_id + kGuestIdCount));
+  if (IsRoot()) TRY(Become(DaemonUser(first_host_id)));
   return ApplyFilter(filter);
 }
 

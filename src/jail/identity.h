@@ -20,6 +20,9 @@ Result<UniqueFd> MakeUserNamespace(std::uint32_t first_host_id);
 // Makes the caller root of that namespace, with no other groups.
 Result<> EnterUserNamespace(int user_namespace);
 
+// Who the daemon will be after the call below.
+uid_t DaemonUser(std::uint32_t first_host_id);
+
 // For the daemon, once it has its socket and before it reads any request or starts a thread.
 Result<> DropDaemonPrivileges(std::uint32_t first_host_id);
 

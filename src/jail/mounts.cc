@@ -91,6 +91,16 @@ Result<> MountServerScratch() {
   return {};
 }
 
+Result<> MountRoot(unsigned long flags) {
+  TRY(Mount(nullptr, "/", MS_REC | MS_PRIVATE));
+  // The image's own path may be closed to us by now. Any directory will do to hold it.
+  TRY(Bind(".", "/tmp"));
+  if (::chdir("/tmp") != 0) return SystemError("enter the image");
+  TRY(Mount(nullptr, ".", MS_REMOUNT | MS_BIND | kInert | flags));
+  TRY(Mount("proc", "proc", kInert | MS_NOEXEC));
+  return MountDevices();
+}
+
 Result<> SwitchRoot() {
   if (::syscall(SYS_pivot_root, ".", ".") == 0) {
     if (::umount2(".", MNT_DETACH) != 0) return SystemError("detach the host's root");
@@ -119,17 +129,18 @@ Result<> UncoverKernelFileSystems() {
 }
 
 Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter) {
-  TRY(Mount(nullptr, "/", MS_REC | MS_PRIVATE));
-  // The image's own path may be closed to us by now. Any directory will do to hold it.
-  TRY(Bind(".", "/tmp"));
-  if (::chdir("/tmp") != 0) return SystemError("enter the image");
-  TRY(MakeReadOnly("."));
-  TRY(Mount("proc", "proc", kInert | MS_NOEXEC));
-  TRY(MountDevices());
+  TRY(MountRoot(MS_RDONLY));
   TRY(MountGuestFiles(spec, run_filter));
   TRY(MountServerScratch());
   TRY(SwitchRoot());
   if (::chdir("/sandbox/work") != 0) return SystemError("enter the working directory");
+  return {};
+}
+
+Result<> EnterWritableRoot() {
+  TRY(MountRoot(0));
+  TRY(SwitchRoot());
+  if (::chdir("/") != 0) return SystemError("enter the root");
   return {};
 }
 

@@ -15,4 +15,7 @@ Result<> UncoverKernelFileSystems();
 // nothing of the host left in reach. The caller must be PID 1 and root of a user namespace.
 Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter);
 
+// The same for an installer, which may write to all of it.
+Result<> EnterWritableRoot();
+
 }  // namespace sandlot

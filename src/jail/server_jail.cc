@@ -34,33 +34,6 @@ struct ServerEnds {
   int console;
 };
 
-Result<> LimitCapabilities() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  constexpr std::uint32_t kUntilExec = kServerCapabilities | CAP_TO_MASK(CAP_SETPCAP);
-  std::array<__user_cap_data_struct, 2> sets{
-      {{.effective = kUntilExec, .permitted = kUntilExec, .inheritable = kServerCapabilities}, {}}};
-  if (::syscall(SYS_capset, &header, sets.data()) != 0) return SystemError("limit capabilities");
-  // With an empty bounding set, root keeps only the inheritable ones across exec.
-  for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability) {
-    if (::prctl(PR_CAPBSET_DROP, capability) != 0) return SystemError("empty the bounding set");
-  }
-  return {};
-}
-
-Result<> LimitResources() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max = std::min(files.rlim_max, kMaxOpenFiles);
-  // A limit of 1, unlike 0, also stops a dump from being piped to a program on the host.
-  rlimit core{};
-  ::getrlimit(RLIMIT_CORE, &core);
-  core.rlim_cur = core.rlim_max = std::min<rlim_t>(core.rlim_max, 1);
-  if (::setrlimit(RLIMIT_NOFILE, &files) != 0 || ::setrlimit(RLIMIT_CORE, &core) != 0) {
-    return SystemError("set resource limits");
-  }
-  return {};
-}
-
 [[noreturn]] void ExecServer(const Program& program, ServerEnds ends) {
   for (int signal = 1; signal < NSIG; ++signal) std::ignore = std::signal(signal, SIG_DFL);
   // Out of the way first, in case one has a number that is about to be overwritten.
@@ -90,7 +63,7 @@ Result<Descriptors> ConfineAndFork(const Jail& jail, const Program& program, Ser
   // that is likely in a sandbox. This setting belongs to our own pid namespace.
   TRY(WriteFile("/proc/sys/kernel/ns_last_pid", "32000"));
   TRY(LimitResources());
-  TRY(LimitCapabilities());
+  TRY(LimitCapabilities(kServerCapabilities));
   TRY(ApplyFilter(jail.server_filter));
 
   const pid_t server = ::fork();
@@ -109,9 +82,7 @@ Result<> ForkKeeper(const Jail& jail) {
   const std::string& image = jail.spec->image_root;
   if (::chdir(image.c_str()) != 0) return SystemError("enter", image);
   TRY(EnterUserNamespace(jail.user_namespace.get()));
-  constexpr int kNamespaces =
-      CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
-  const long keeper = ::syscall(SYS_clone, kNamespaces | CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+  const long keeper = ::syscall(SYS_clone, kJailNamespaces | CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
   if (keeper < 0) return SystemError("make the namespaces of a jail");
   if (keeper > 0) ::_exit(0);
   return {};
@@ -133,6 +104,33 @@ Result<> ForkKeeper(const Jail& jail) {
 }
 
 }  // namespace
+
+Result<> LimitCapabilities(std::uint32_t kept) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  const std::uint32_t until_exec = kept | CAP_TO_MASK(CAP_SETPCAP);
+  std::array<__user_cap_data_struct, 2> sets{
+      {{.effective = until_exec, .permitted = until_exec, .inheritable = kept}, {}}};
+  if (::syscall(SYS_capset, &header, sets.data()) != 0) return SystemError("limit capabilities");
+  // With an empty bounding set, root keeps only the inheritable ones across exec.
+  for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability) {
+    if (::prctl(PR_CAPBSET_DROP, capability) != 0) return SystemError("empty the bounding set");
+  }
+  return {};
+}
+
+Result<> LimitResources() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max = std::min(files.rlim_max, kMaxOpenFiles);
+  // A limit of 1, unlike 0, also stops a dump from being piped to a program on the host.
+  rlimit core{};
+  ::getrlimit(RLIMIT_CORE, &core);
+  core.rlim_cur = core.rlim_max = std::min<rlim_t>(core.rlim_max, 1);
+  if (::setrlimit(RLIMIT_NOFILE, &files) != 0 || ::setrlimit(RLIMIT_CORE, &core) != 0) {
+    return SystemError("set resource limits");
+  }
+  return {};
+}
 
 Result<Jail> Jail::Prepare(const JailSpec& spec) {
   Jail jail{.spec = &spec};

@@ -3,6 +3,7 @@
 // the caller and dies with it.
 #pragma once
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include "base/result.h"
@@ -13,7 +14,14 @@
 
 namespace sandlot {
 
-// What all fork servers share.
+inline constexpr int kJailNamespaces =
+    CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
+
+// Two steps of confinement that all jails take. `kept` is a mask of capabilities.
+Result<> LimitCapabilities(std::uint32_t kept);
+Result<> LimitResources();
+
+// What all jails share.
 struct Jail {
   static Result<Jail> Prepare(const JailSpec& spec);
 

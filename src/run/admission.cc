@@ -10,47 +10,75 @@ Admission::Ticket::~Ticket() {
     return;
   }
   --admission_.running_;
-  // Not at once: our owner may be one of many that are being torn down together.
-  if (!admission_.queue_.empty() && !admission_.advance_.pending()) {
-    admission_.advance_.Start({}, [&admission = admission_] { admission.Advance(); });
-  }
+  --lane_.running;
+  admission_.AdvanceSoon();
 }
 
-Result<std::unique_ptr<Admission::Ticket>> Admission::Enter(std::uint64_t bytes, Callback on_turn) {
-  if (queue_.empty() && running_ < limits_.concurrency) {
-    ++running_;
-    return std::make_unique<Ticket>(*this);
+Result<std::unique_ptr<Admission::Ticket>> Admission::Enter(const Project& project,
+                                                            std::uint64_t bytes, Callback on_turn) {
+  Lane& lane = lanes_[project.name];
+  lane.limit = project.concurrency > 0 ? project.concurrency : limits_.project_concurrency;
+  if (lane.queue.empty() && HasRoom(lane) && !advance_.pending()) {
+    Admit(lane);
+    return std::make_unique<Ticket>(*this, lane);
   }
-  if (queue_.size() >= limits_.queue) {
-    return Fail(fmt::format("{} runs are going (runs.concurrency) and {} waiting (runs.queue)",
-                            running_, queue_.size()),
+  if (lane.queue.size() >= limits_.queue) {
+    const bool is_own_limit = running_ < limits_.concurrency;
+    return Fail(fmt::format("{} runs are going ({}) and {} waiting (runs.queue)",
+                            is_own_limit ? lane.running : running_,
+                            is_own_limit ? "the project's concurrency" : "runs.concurrency",
+                            lane.queue.size()),
                 ErrorKind::kBusy);
   }
-  if (queued_bytes_ + bytes > limits_.queue_size.bytes()) {
+  if (lane.queued_bytes + bytes > limits_.queue_size.bytes()) {
     return Fail(fmt::format("the waiting runs would take more than {} MiB (runs.queue_mib)",
                             limits_.queue_size.count),
                 ErrorKind::kBusy);
   }
-  auto ticket = std::make_unique<Ticket>(*this);
-  ticket->place_ = queue_.insert(queue_.end(), ticket.get());
+  auto ticket = std::make_unique<Ticket>(*this, lane);
+  ticket->place_ = lane.queue.insert(lane.queue.end(), ticket.get());
   ticket->bytes_ = bytes;
   ticket->on_turn_ = std::move(on_turn);
-  queued_bytes_ += bytes;
+  lane.queued_bytes += bytes;
+  ++queued_;
+  if (HasRoom(lane)) AdvanceSoon();  // Its limit may have been raised.
   return ticket;
 }
 
-void Admission::Dequeue(Ticket& ticket) {
-  queue_.erase(ticket.place_);
-  queued_bytes_ -= ticket.bytes_;
+void Admission::Admit(Lane& lane) {
+  ++running_;
+  ++lane.running;
+  lane.last_turn = ++turns_;
 }
 
-void Admission::Advance() {
-  while (!queue_.empty() && running_ < limits_.concurrency) {
-    Ticket& next = *queue_.front();
-    Dequeue(next);
-    ++running_;
-    std::exchange(next.on_turn_, nullptr)();
+void Admission::Dequeue(Ticket& ticket) {
+  ticket.lane_.queue.erase(ticket.place_);
+  ticket.lane_.queued_bytes -= ticket.bytes_;
+  --queued_;
+}
+
+// Not at once: a ticket's owner may be one of many that are being torn down together.
+void Admission::AdvanceSoon() {
+  if (queued_ == 0 || advance_.pending()) return;
+  advance_.Start({}, [this] {
+    while (Lane* lane = NextLane()) {
+      Ticket& next = *lane->queue.front();
+      Dequeue(next);
+      Admit(*lane);
+      std::exchange(next.on_turn_, nullptr)();
+    }
+  });
+}
+
+Admission::Lane* Admission::NextLane() {
+  const auto rank = [](const Lane& lane) { return std::pair(lane.running, lane.last_turn); };
+  Lane* best = nullptr;
+  for (auto& [project, lane] : lanes_) {
+    if (!lane.queue.empty() && HasRoom(lane) && (best == nullptr || rank(lane) < rank(*best))) {
+      best = &lane;
+    }
   }
+  return best;
 }
 
 }  // namespace sandlot

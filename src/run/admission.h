@@ -1,27 +1,32 @@
-// Lets a bounded number of runs proceed, and queues a bounded number more in order of arrival.
+// Lets a bounded number of runs proceed, and gives each project a bounded queue of its own. A free
+// place goes to the waiting project that has the fewest runs going, so none can crowd out another.
 #pragma once
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 
 #include "base/event_loop.h"
-#include "base/result.h"
+#include "project/projects.h"
 
 namespace sandlot {
 
 struct AdmissionLimits {
   std::uint64_t concurrency = 0;
+  std::uint64_t project_concurrency = 0;  // 0 for all of `concurrency`.
   std::uint64_t queue = 1000;
   MiB queue_size{512};
 };
 
 class Admission {
+  struct Lane;
+
  public:
-  // A place among the running or in the queue, given up on destruction.
+  // A place among the running or in a queue, given up on destruction.
   class Ticket {
    public:
-    explicit Ticket(Admission& admission) : admission_(admission) {}
+    Ticket(Admission& admission, Lane& lane) : admission_(admission), lane_(lane) {}
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
     ~Ticket();
@@ -32,6 +37,7 @@ class Admission {
     friend class Admission;
 
     Admission& admission_;
+    Lane& lane_;
     std::list<Ticket*>::iterator place_;
     std::uint64_t bytes_ = 0;
     Callback on_turn_;
@@ -39,18 +45,37 @@ class Admission {
 
   Admission(EventLoop& loop, const AdmissionLimits& limits) : limits_(limits), advance_(loop) {}
 
-  // Fails with kBusy if the queue is full. Unless the ticket is admitted at once, `on_turn` is
-  // called when it is.
-  Result<std::unique_ptr<Ticket>> Enter(std::uint64_t bytes, Callback on_turn);
+  // Fails with kBusy if the project's queue is full. Unless the ticket is admitted at once,
+  // `on_turn` is called when it is.
+  Result<std::unique_ptr<Ticket>> Enter(const Project& project, std::uint64_t bytes,
+                                        Callback on_turn);
+
+  std::uint64_t running() const { return running_; }
+  std::uint64_t queued() const { return queued_; }
+  std::uint64_t concurrency() const { return limits_.concurrency; }
 
  private:
+  struct Lane {
+    std::uint64_t limit = 0;
+    std::uint64_t running = 0;
+    std::uint64_t last_turn = 0;
+    std::uint64_t queued_bytes = 0;
+    std::list<Ticket*> queue;
+  };
+
+  bool HasRoom(const Lane& lane) const {
+    return running_ < limits_.concurrency && (lane.limit == 0 || lane.running < lane.limit);
+  }
+  void Admit(Lane& lane);
   void Dequeue(Ticket& ticket);
-  void Advance();
+  void AdvanceSoon();
+  Lane* NextLane();
 
   AdmissionLimits limits_;
   std::uint64_t running_ = 0;
-  std::uint64_t queued_bytes_ = 0;
-  std::list<Ticket*> queue_;
+  std::uint64_t queued_ = 0;
+  std::uint64_t turns_ = 0;
+  std::map<std::string, Lane> lanes_;
   Timer advance_;
 };
 

@@ -54,7 +54,8 @@ Checked Missing(const Field& field) {
 
 }  // namespace
 
-Conforming BindInputs(const Json& inputs, const std::vector<Field>& fields, std::size_t max_depth) {
+Conforming BindInputs(const Json& inputs, const std::vector<Field>& fields, std::size_t max_depth,
+                      std::vector<FieldProblem> known) {
   const auto bind = [max_depth](const Field& field, const std::optional<Json>& given) -> Checked {
     if ((given && !given->is(Json::Kind::kNull)) || !field.default_value) {
       return given ? ConvertValue(*given, field.type, max_depth) : Missing(field);
@@ -64,15 +65,37 @@ Conforming BindInputs(const Json& inputs, const std::vector<Field>& fields, std:
     const Checked fallback = ConvertValue(*field.default_value, field.type, max_depth);
     return fallback ? fallback : std::unexpected("its default does not fit: " + fallback.error());
   };
-  return Conform(inputs, fields, bind, {});
+  return Conform(inputs, fields, bind, std::move(known));
 }
 
 Conforming CheckOutputs(const Json& outputs, const std::vector<Field>& fields,
+                        const std::function<Checked(const Json& path)>& claim_file,
                         std::vector<FieldProblem> known) {
-  const auto check = [](const Field& field, const std::optional<Json>& value) {
-    return value ? CheckValue(*value, field.type) : Missing(field);
+  const auto check = [&](const Field& field, const std::optional<Json>& value) {
+    if (!value) return Missing(field);
+    return field.type == FieldType::kFile ? claim_file(*value) : CheckValue(*value, field.type);
   };
   return Conform(outputs, fields, check, std::move(known));
+}
+
+std::vector<FieldProblem> WithoutSecrets(std::vector<FieldProblem> problems, const Masker& masker,
+                                         const Json& values,
+                                         const std::function<Conforming(const Json&)>& check) {
+  if (masker.empty()) return problems;
+  JsonWriter masked;
+  masked.BeginObject();
+  for (auto members = values.Items(); const auto member = members.Next();) {
+    masked.Member(member->name, masker.Mask(member->value));
+  }
+  std::map<std::string, std::string> reworded;
+  if (const Conforming again = check(masked.EndObject().TakeJson()); !again) {
+    for (const FieldProblem& problem : again.error()) reworded[problem.name] = problem.message;
+  }
+  for (FieldProblem& problem : problems) {
+    const auto found = reworded.find(problem.name);
+    if (found != reworded.end()) problem.message = found->second;
+  }
+  return problems;
 }
 
 }  // namespace sandlot

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "run/scalars.h"
 
@@ -15,8 +16,8 @@ namespace {
 using enum FieldType;
 using Kind = Json::Kind;
 
-constexpr std::array<std::string_view, 8> kNames{"string", "number", "integer", "boolean",
-                                                 "array",  "object", "date",    "binary"};
+constexpr std::array<std::string_view, 9> kNames{"string", "number", "integer", "boolean", "array",
+                                                 "object", "date",   "binary",  "file"};
 constexpr std::array kExpectations{"a string",
                                    "a number",
                                    "an integer",
@@ -24,7 +25,8 @@ constexpr std::array kExpectations{"a string",
                                    "an array",
                                    "an object",
                                    "a date (ISO 8601, such as 2025-04-30 or 2025-04-30T09:30:00Z)",
-                                   "binary data (base64)"};
+                                   "binary data (base64)",
+                                   R"(a file ({"id": ...}, as an upload gives it))"};
 
 std::optional<Json> Exactly(const Json& value, FieldType type) {
   const auto if_kind = [&value](Kind kind) {
@@ -51,6 +53,10 @@ std::optional<Json> Exactly(const Json& value, FieldType type) {
     case kBinary:
       if (value.is(Kind::kString)) text = AsBase64(value.String());
       break;
+    case kFile:
+      const Json id = value.is(Kind::kObject) ? value["id"] : value;
+      if (!id.is(Kind::kString) || id.String().starts_with('{')) break;
+      return JsonWriter().BeginObject().Member("id", id).EndObject().TakeJson();
   }
   return text ? std::optional(Json::FromString(*text)) : std::nullopt;
 }

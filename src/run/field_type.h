@@ -20,6 +20,7 @@ enum class FieldType : std::uint8_t {
   kObject,
   kDate,
   kBinary,
+  kFile,
 };
 
 std::optional<FieldType> ParseFieldType(std::string_view name);
@@ -29,7 +30,7 @@ std::string FieldTypeNames();
 // The value in the type's one spelling, or what was expected and what came.
 using Checked = std::expected<Json, std::string>;
 
-// Refuses a value of any other type.
+// Refuses a value of any other type. A file is a reference or an id, and becomes {"id"}.
 Checked CheckValue(const Json& value, FieldType type);
 
 // Also takes a value of another type that can mean only one thing, such as "42" for an integer.

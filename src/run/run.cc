@@ -11,7 +11,7 @@ namespace sandlot {
 std::string_view NameOf(FailureKind kind) {
   constexpr std::array kNames{"invalid_input", "syntax",  "exception", "invalid_output",
                               "stderr",        "timeout", "memory",    "process_limit",
-                              "disk",          "crash"};
+                              "disk",          "crash",   "cancelled", "interrupted"};
   return kNames.at(std::to_underlying(kind));
 }
 
@@ -29,6 +29,20 @@ RunFailure FieldFailure(FailureKind kind, std::vector<FieldProblem> problems) {
   }
   if (problems.size() > kShown) message += fmt::format("\nand {} more", problems.size() - kShown);
   return {.kind = kind, .message = std::move(message), .fields = std::move(problems)};
+}
+
+std::string_view RunFailure::KindName() const { return error ? NameOf(*error) : NameOf(kind); }
+
+RunFailure FailureOf(const Error& error) {
+  return {.message = ToUtf8(error.message), .error = error.kind};
+}
+
+void MaskFailure(const Masker& masker, RunFailure& failure) {
+  failure.message = masker.Mask(failure.message);
+  failure.traceback = masker.Mask(failure.traceback);
+  for (FieldProblem& problem : failure.fields) {
+    problem = {.name = masker.Mask(problem.name), .message = masker.Mask(problem.message)};
+  }
 }
 
 }  // namespace sandlot

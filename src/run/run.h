@@ -3,16 +3,22 @@
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "backend/run_backend.h"
 #include "base/json.h"
+#include "egress/proxy.h"
+#include "project/file_store.h"
+#include "project/projects.h"
+#include "project/variables.h"
 #include "run/contract.h"
 
 namespace sandlot {
 
 struct RunRequest {
+  ExecutionKey Execution() const { return {.project = project.name, .id = execution_id}; }
+
+  Project project;
   Language language = Language::kPython;
   std::string code;
   Json inputs = Json::FromTrustedText("{}");
@@ -21,6 +27,13 @@ struct RunRequest {
   std::vector<Field> output_fields;
   std::optional<Seconds> timeout;
   bool fail_on_stderr = false;
+  bool has_network = false;
+  std::vector<std::string> secrets;
+  // Sources read from the execution, and with a node the outputs are stored in it.
+  std::string execution_id;
+  std::string node_id;
+  std::uint32_t attempt = 1;
+  bool is_asynchronous = false;
 };
 
 enum class FailureKind : std::uint8_t {
@@ -34,26 +47,41 @@ enum class FailureKind : std::uint8_t {
   kProcessLimit,
   kDisk,
   kCrash,
+  kCancelled,
+  kInterrupted,
 };
 
 // What the user's code, or its data, did wrong.
 struct RunFailure {
+  std::string_view KindName() const;
+
   FailureKind kind = FailureKind::kCrash;
   std::string message;
   std::optional<std::uint32_t> line;
   std::string traceback;
   std::vector<FieldProblem> fields;
+  std::optional<ErrorKind> error;  // In place of `kind`, where an Error is told as a report.
 };
 
 using Outcome = std::expected<Json, RunFailure>;
 
+struct PlacedFile {
+  StoredFile file;
+  std::string path;  // Within the working directory.
+};
+
 struct RunReport {
+  std::string_view OutcomeName() const { return outcome ? "ok" : outcome.error().KindName(); }
+
   std::string id;
   Outcome outcome;
+  std::vector<PlacedFile> output_files;  // Those that the outputs refer to.
+  std::vector<PlacedFile> files;         // The others.
   std::string stdout_text;
   std::string stderr_text;
   bool truncated = false;
   Usage usage;
+  std::optional<NetworkUsage> network;
 };
 
 std::string_view NameOf(FailureKind kind);
@@ -61,5 +89,9 @@ std::string_view NameOf(Language language);
 
 // A failure whose message sums up the problems.
 RunFailure FieldFailure(FailureKind kind, std::vector<FieldProblem> problems);
+
+RunFailure FailureOf(const Error& error);
+
+void MaskFailure(const Masker& masker, RunFailure& failure);
 
 }  // namespace sandlot

@@ -2,141 +2,146 @@
 
 #include <fmt/core.h>
 
-#include "base/crypto.h"
-#include "base/json_writer.h"
-#include "base/log.h"
+#include <algorithm>
+
 #include "base/text.h"
-#include "run/verdict.h"
+#include "run/live_run.h"
 
 namespace sandlot {
-namespace {
 
-Result<> CheckLimits(const RunRequest& request, const RunLimits& limits) {
+RunService::RunService(EventLoop& loop, Storage& storage, RunContext context,
+                       const AdmissionLimits& admission, const HistoryOptions& history)
+    : loop_(loop),
+      storage_(storage),
+      context_(std::move(context)),
+      history_(loop, storage, history),
+      admission_(loop, admission) {}
+
+RunService::~RunService() { is_stopping_ = true; }
+
+Result<> RunService::Check(const RunRequest& request) const {
+  const RunLimits& limits = context_.limits;
   if (const std::size_t size = CountCharacters(request.code); size > limits.code_characters) {
     return Fail(fmt::format("the code has {} characters; the limit is {} (limits.code_characters)",
                             size, limits.code_characters),
                 ErrorKind::kTooLarge);
   }
   if (request.timeout && (*request.timeout <= Seconds() || *request.timeout > limits.max_timeout)) {
-    return Fail(fmt::format("timeout_seconds must be above 0 and at most {:g} "
-                            "(limits.max_timeout_seconds)",
-                            limits.max_timeout.count()),
-                ErrorKind::kInvalidRequest);
+    return Invalid(
+        fmt::format("timeout_seconds must be above 0 and at most {:g} (limits.max_timeout_seconds)",
+                    limits.max_timeout.count()));
+  }
+  if (context_.missing_languages.contains(request.language)) {
+    return Fail(fmt::format("this server's image cannot run {}", NameOf(request.language)),
+                ErrorKind::kUnsupported);
+  }
+  if (request.has_network && context_.dialer == nullptr) {
+    return Fail("this server gives runs no network (network.enabled)", ErrorKind::kForbidden);
+  }
+  if (!request.execution_id.empty()) {
+    TRY(CheckExecutionId(request.execution_id, "execution_id"));
+    return request.node_id.empty() ? Result<>()
+                                   : CheckNodeId(CodeNode(request.node_id), "the node");
+  }
+  if (!request.node_id.empty()) return Invalid("node_id needs an execution_id");
+  for (const Field& field : request.input_fields) {
+    if (field.source)
+      return Invalid("the source of " + Quoted(field.name) + " needs an execution_id");
   }
   return {};
 }
 
-void WriteTypes(JsonWriter& job, std::string_view key, const std::vector<Field>& fields) {
-  job.Key(key).BeginObject();
-  for (const Field& field : fields) job.Member(field.name, NameOf(field.type));
-  job.EndObject();
+Result<std::unique_ptr<LiveRun>> RunService::Enter(RunRequest request, Done done) {
+  TRY(Check(request));
+  auto run = std::make_unique<LiveRun>(*this, std::move(request), std::move(done));
+  const Result<> entered = run->Enter();
+  if (!entered) metrics_.CountBusy();
+  TRY(entered);
+  return run;
 }
 
-Job MakeJob(const RunRequest& request, const Json& inputs, const RunLimits& limits) {
-  JsonWriter payload;
-  payload.BeginObject()
-      .Member("convention", request.language == Language::kPython ? "typed_run" : "named_main")
-      .Member("code", WithoutByteOrderMark(request.code))
-      .Member("max_depth", limits.nesting_depth);
-  WriteTypes(payload, "input_types", request.input_fields);
-  WriteTypes(payload, "output_types", request.output_fields);
-  payload.Member("inputs", inputs).EndObject();
-  return {.language = request.language,
-          .code = request.code,
-          .payload = payload.Take(),
-          .timeout = request.timeout.value_or(limits.timeout)};
+Result<std::unique_ptr<Operation>> RunService::Submit(RunRequest request, Done done) {
+  return TRY(Enter(std::move(request), std::move(done)));
 }
 
-void LogRun(std::string_view id, Language language, const Result<RunReport>& report) {
-  if (!report && report.error().kind != ErrorKind::kUnavailable) return;  // The door logs refusals.
-  Log line(report ? LogLevel::kInfo : LogLevel::kError, "run");
-  line.With("id", id).With("language", NameOf(language));
-  if (!report) {
-    line.With("cause", report.error().message);
-    return;
+Result<std::unique_ptr<Operation>> RunService::SubmitAsynchronous(RunRequest request,
+                                                                  Found accepted) {
+  request.is_asynchronous = true;
+  const auto entry = asynchronous_.emplace(asynchronous_.end());
+  auto run = Enter(std::move(request), [this, entry](const auto&) { asynchronous_.erase(entry); });
+  if (!run) {
+    asynchronous_.erase(entry);
+    return std::unexpected(run.error());
   }
-  line.With("outcome", report->outcome ? "ok" : NameOf(report->outcome.error().kind))
-      .With("wall_ms", report->usage.wall.count())
-      .With("cpu_ms", report->usage.cpu.count());
+  *entry = *std::move(run);
+  return (*entry)->WhenAccepted(std::move(accepted));
 }
 
-}  // namespace
-
-class RunService::Run final : public Operation {
- public:
-  Run(RunService& service, RunRequest request, Done done)
-      : service_(service), request_(std::move(request)), done_(std::move(done)) {
-    if (const Result<> entered = Enter(); !entered) FinishSoon(std::unexpected(entered.error()));
-  }
-  ~Run() override {
-    if (done_) Log(LogLevel::kInfo, "run").With("id", id_).With("outcome", "abandoned");
-  }
-
- private:
-  Result<> Enter() {
-    const RunLimits& limits = service_.limits_;
-    TRY(CheckLimits(request_, limits));
-    Conforming inputs = std::exchange(request_.inputs, Json());
-    if (!request_.input_fields.empty()) {
-      inputs = BindInputs(*inputs, request_.input_fields, limits.nesting_depth);
-    }
-    if (!inputs) {
-      RunFailure failure = FieldFailure(FailureKind::kInvalidInput, std::move(inputs).error());
-      FinishSoon(RunReport{.outcome = std::unexpected(std::move(failure))});
-      return {};
-    }
-    job_ = MakeJob(request_, *inputs, limits);
-    request_.input_fields.clear();  // Their defaults would keep the whole request in memory.
-    ticket_ = TRY(service_.admission_.Enter(job_.payload.size(), [this] { Start(); }));
-    if (ticket_->admitted()) Start();
-    return {};
-  }
-
-  void Start() {
-    sandbox_ = service_.backend_.Start(std::move(job_), [this](Result<Execution> execution) {
-      if (execution) {
-        Finish(Judge(request_, service_.limits_, *std::move(execution)));
-      } else {
-        Finish(std::unexpected(execution.error()));
-      }
-    });
-  }
-
-  void FinishSoon(Result<RunReport> report) {
-    soon_.emplace(service_.loop_).Start({}, [this, report = std::move(report)]() mutable {
-      Finish(std::move(report));
-    });
-  }
-
-  void Finish(Result<RunReport> report) {
-    if (report) report->id = id_;
-    LogRun(id_, request_.language, report);
-    ticket_.reset();
-    std::exchange(done_, nullptr)(std::move(report));
-  }
-
-  RunService& service_;
-  std::string id_ = "run_" + RandomHex(12);
-  RunRequest request_;
-  Done done_;
-  Job job_;
-  std::optional<Timer> soon_;
-  std::unique_ptr<Admission::Ticket> ticket_;
-  std::unique_ptr<Operation> sandbox_;
-};
-
-std::unique_ptr<Operation> RunService::Submit(RunRequest request, Done done) {
-  return std::make_unique<Run>(*this, std::move(request), std::move(done));
+LiveRun* RunService::FindLive(const std::string& project, const std::string& id) const {
+  const auto found = live_.find(id);
+  return found != live_.end() && found->second->record().project == project ? found->second
+                                                                            : nullptr;
 }
 
-Result<RunReport> RunService::RunAndWait(RunRequest request) {
-  Result<RunReport> answer = Fail("interrupted", ErrorKind::kUnavailable);
-  const auto run = Submit(std::move(request), [this, &answer](Result<RunReport> report) {
-    answer = std::move(report);
-    loop_.Stop();
-  });
-  loop_.Run();
-  return answer;
+std::unique_ptr<Operation> RunService::Get(const std::string& project, const std::string& id,
+                                           Found found) {
+  if (const LiveRun* run = FindLive(project, id)) {
+    found(run->Snapshot());
+    return nullptr;
+  }
+  return storage_.workers().Run([this, project, id] { return history_.Get(project, id); },
+                                std::move(found));
+}
+
+std::unique_ptr<Operation> RunService::Cancel(const std::string& project, const std::string& id,
+                                              Found found) {
+  LiveRun* run = FindLive(project, id);
+  if (run == nullptr) return Get(project, id, std::move(found));
+  std::unique_ptr<Operation> watch =
+      run->Watch({.on_text = [](ConsoleStream, std::string_view) {},
+                  .on_end = [found = std::make_shared<Found>(std::move(found))](
+                                const RunRecord& record) { (*found)(record); }});
+  run->Cancel();
+  if (FindLive(project, id) == nullptr) return nullptr;
+  return watch;
+}
+
+std::unique_ptr<Operation> RunService::List(const RunFilter& filter, Listed listed) {
+  using Records = std::vector<RunRecord>;
+  Records going;
+  for (const auto& [id, run] : live_) {
+    if (filter.Matches(run->record())) going.push_back(run->record());
+  }
+  const auto list = [this, filter, going = std::move(going)]() -> Result<Records> {
+    // Only the live runs know whether they are queued or running.
+    const bool wants_only_live = filter.status == "queued" || filter.status == "running";
+    Records records = wants_only_live ? Records() : TRY(history_.List(filter));
+    std::ranges::stable_partition(records, [](const auto& r) { return r.status != "queued"; });
+    records.insert(std::ranges::find(records, "queued", &RunRecord::status), going.begin(),
+                   going.end());
+    // Of a run's two records, the more recent one is now first.
+    std::ranges::stable_sort(records, std::greater(), &RunRecord::id);
+    records.erase(std::ranges::unique(records, {}, &RunRecord::id).begin(), records.end());
+    records.resize(std::min<std::size_t>(records.size(), filter.page.limit + 1));
+    return records;
+  };
+  return storage_.workers().Run(list, std::move(listed));
+}
+
+std::unique_ptr<Operation> RunService::Watch(const std::string& project, const std::string& id,
+                                             RunWatcher watcher) {
+  LiveRun* run = FindLive(project, id);
+  return run != nullptr ? run->Watch(std::move(watcher)) : nullptr;
+}
+
+std::string RunService::MetricsText() const {
+  std::string text = metrics_.Text();
+  WriteMetric(text, "runs_running", "Runs that have a place.", admission_.running());
+  WriteMetric(text, "runs_queued", "Runs that wait for one.", admission_.queued());
+  WriteMetric(text, "runs_concurrency", "Places for runs.", admission_.concurrency());
+  WriteMetric(text, "history_dropped_total", "Runs that could not be recorded.",
+              history_.dropped());
+  return text;
 }
 
 }  // namespace sandlot

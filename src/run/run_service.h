@@ -1,37 +1,84 @@
-// The one way to run code: checks the request, waits its turn, and judges what came back.
+// The one way to run code: checks the request, waits its turn, runs it, stores what came of it, and
+// answers questions about runs present and past.
 #pragma once
 
+#include <list>
+#include <map>
 #include <memory>
 
-#include "backend/run_backend.h"
 #include "run/admission.h"
-#include "run/run.h"
+#include "run/history.h"
+#include "run/invocation.h"
+#include "run/metrics.h"
 
 namespace sandlot {
 
+class LiveRun;
+
+struct RunWatcher {
+  Console::OnText on_text;
+  std::function<void(const RunRecord&)> on_end;
+};
+
+// Callbacks are never called before the function that took them has returned, unless it says so.
 class RunService {
  public:
   using Done = std::move_only_function<void(Result<RunReport>)>;
+  using Found = std::move_only_function<void(Result<RunRecord>)>;
+  using Listed = std::move_only_function<void(Result<std::vector<RunRecord>>)>;
 
-  RunService(EventLoop& loop, RunBackend& backend, const RunLimits& limits,
-             const AdmissionLimits& admission)
-      : loop_(loop), backend_(backend), limits_(limits), admission_(loop, admission) {}
+  RunService(EventLoop& loop, Storage& storage, RunContext context,
+             const AdmissionLimits& admission, const HistoryOptions& history);
+  ~RunService();
 
-  // `done` is never called before this returns. Destroying the operation abandons the run.
-  std::unique_ptr<Operation> Submit(RunRequest request, Done done);
+  // What can be refused without looking anything up.
+  Result<> Check(const RunRequest& request) const;
 
-  // For callers outside the event loop, which this runs until the answer is there.
-  Result<RunReport> RunAndWait(RunRequest request);
+  // Destroying the operation cancels the run.
+  Result<std::unique_ptr<Operation>> Submit(RunRequest request, Done done);
 
-  const RunLimits& limits() const { return limits_; }
+  // Calls back once the run is on record. It goes on whatever becomes of the operation.
+  Result<std::unique_ptr<Operation>> SubmitAsynchronous(RunRequest request, Found accepted);
+
+  // These two may call back at once, and then return null.
+  std::unique_ptr<Operation> Get(const std::string& project, const std::string& id, Found found);
+  std::unique_ptr<Operation> Cancel(const std::string& project, const std::string& id, Found found);
+
+  // Newest first, with one more than the page's limit if there are more.
+  std::unique_ptr<Operation> List(const RunFilter& filter, Listed listed);
+
+  // Passes on at once what the run has printed so far. Null unless it is queued or running.
+  std::unique_ptr<Operation> Watch(const std::string& project, const std::string& id,
+                                   RunWatcher watcher);
+
+  void MarkMissing(Language language) { context_.missing_languages.insert(language); }
+
+  // From here on, runs that are stopped count as interrupted.
+  void BeginShutdown() { is_stopping_ = true; }
+  bool idle() const { return live_.empty(); }
+
+  std::string MetricsText() const;
+  EventLoop& loop() const { return loop_; }
+  Storage& storage() const { return storage_; }
+  History& history() { return history_; }
+  const RunContext& context() const { return context_; }
+  const RunLimits& limits() const { return context_.limits; }
 
  private:
-  class Run;
+  friend class LiveRun;
+
+  Result<std::unique_ptr<LiveRun>> Enter(RunRequest request, Done done);
+  LiveRun* FindLive(const std::string& project, const std::string& id) const;
 
   EventLoop& loop_;
-  RunBackend& backend_;
-  RunLimits limits_;
+  Storage& storage_;
+  RunContext context_;
+  History history_;
   Admission admission_;
+  RunMetrics metrics_;
+  bool is_stopping_ = false;
+  std::map<std::string, LiveRun*> live_;
+  std::list<std::unique_ptr<LiveRun>> asynchronous_;
 };
 
 }  // namespace sandlot

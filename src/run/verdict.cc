@@ -39,6 +39,16 @@ Outcome LimitFailure(Exceeded limit, const RunRequest& request, const RunLimits&
       return Failure(kMemory,
                      "all runs together ran out of memory (runs.total_memory_mib) and this one "
                      "was stopped; it was within its own limit, so it may be tried again");
+    case Exceeded::kFileCount:
+      return Failure(kInvalidOutput,
+                     fmt::format("the code left more than {} files in its working directory "
+                                 "(limits.files); files that are not to be kept belong in /tmp",
+                                 limits.files));
+    case Exceeded::kFileBytes:
+      return Failure(kInvalidOutput,
+                     fmt::format("the files are larger than {} MiB each (limits.file_mib) or {} "
+                                 "MiB together (limits.disk_mib)",
+                                 limits.file.count, limits.disk.count));
     case Exceeded::kResultSize:
       break;
   }
@@ -46,12 +56,15 @@ Outcome LimitFailure(Exceeded limit, const RunRequest& request, const RunLimits&
                                              limits.result.count));
 }
 
-Outcome ReportedFailure(const Json& error, const RunLimits& limits) {
-  RunFailure failure{
-      .kind = kException,
-      .message = Abbreviate(error["message"].String(), kMessageCharacters),
-      .line = ParseNumber<std::uint32_t>(error["line"].text()),
-      .traceback = Abbreviate(error["traceback"].String(), limits.console_characters)};
+Outcome ReportedFailure(const Json& error, const Trial& trial) {
+  const RunLimits& limits = trial.limits;
+  const auto text_of = [&](std::string_view name) {
+    return trial.masker.Mask(error[name].String());
+  };
+  RunFailure failure{.kind = kException,
+                     .message = Abbreviate(text_of("message"), kMessageCharacters),
+                     .line = ParseNumber<std::uint32_t>(error["line"].text()),
+                     .traceback = Abbreviate(text_of("traceback"), limits.console_characters)};
   const std::string kind = error["kind"].String();
   for (const FailureKind allowed : {kSyntax, kInvalidOutput, kMemory, kDisk}) {
     if (kind == NameOf(allowed)) failure.kind = allowed;
@@ -64,43 +77,50 @@ Outcome ReportedFailure(const Json& error, const RunLimits& limits) {
   return std::unexpected(std::move(failure));
 }
 
-Outcome ReportedOutputs(const Json& result, const RunRequest& request) {
+Outcome ReportedOutputs(const Json& result, const Trial& trial) {
+  const RunRequest& request = trial.request;
   Json outputs = result["outputs"];
   if (!outputs.is(Json::Kind::kObject)) {
     return Failure(kInvalidOutput,
                    fmt::format("{} of outputs by name, but it returned {}",
                                request.language == Language::kPython ? "run must return a dict"
                                                                      : "main must return an object",
-                               DescribeValue(outputs)));
+                               DescribeValue(trial.masker.Mask(outputs))));
   }
   std::vector<FieldProblem> problems;
   for (auto items = result["unconvertible"].Items(); const auto item = items.Next();) {
     if (problems.size() == kMaxGuestProblems) break;
     problems.push_back(
-        {.name = item->name, .message = Abbreviate(item->value.String(), kMessageCharacters)});
+        {.name = item->name,
+         .message = Abbreviate(trial.masker.Mask(item->value.String()), kMessageCharacters)});
   }
   if (request.output_fields.empty() && problems.empty()) return outputs;
   if (!request.output_fields.empty()) {
-    Conforming checked = CheckOutputs(outputs, request.output_fields, std::move(problems));
+    const auto check = [&](const Json& values) {
+      return CheckOutputs(values, request.output_fields,
+                          std::bind_front(&WorkFiles::Claim, &trial.files), problems);
+    };
+    Conforming checked = check(outputs);
     if (checked) return *std::move(checked);
-    problems = std::move(checked).error();
+    problems = WithoutSecrets(std::move(checked).error(), trial.masker, outputs, check);
   }
   return std::unexpected(FieldFailure(kInvalidOutput, std::move(problems)));
 }
 
-Outcome Decide(const RunRequest& request, const RunLimits& limits, Execution& execution) {
+Outcome Decide(const Trial& trial, Execution& execution) {
+  const RunLimits& limits = trial.limits;
   if (const auto* limit = std::get_if<Exceeded>(&execution.ending)) {
-    return LimitFailure(*limit, request, limits);
+    return LimitFailure(*limit, trial.request, limits);
   }
   if (const auto* signaled = std::get_if<Signaled>(&execution.ending)) {
     const char* name = ::sigabbrev_np(signaled->signal);
     return Failure(kCrash, fmt::format("the process was killed by signal {} (SIG{})",
                                        signaled->signal, name != nullptr ? name : "RT"));
   }
-  if (execution.result.empty()) {
-    return Failure(kCrash,
-                   fmt::format("the process exited with code {} before it returned a result",
-                               std::get<Exited>(execution.ending).code));
+  if (const int code = std::get<Exited>(execution.ending).code;
+      code != 0 || execution.result.empty()) {
+    return Failure(
+        kCrash, fmt::format("the process exited with code {} before it returned a result", code));
   }
   constexpr std::size_t kEnvelopeDepth = 2;
   const Result<Json> result =
@@ -113,8 +133,8 @@ Outcome Decide(const RunRequest& request, const RunLimits& limits, Execution& ex
   if (!result)
     return Failure(kCrash, "the result was damaged; did the code write to descriptor 4?");
   const Json error = (*result)["error"];
-  return error.is(Json::Kind::kObject) ? ReportedFailure(error, limits)
-                                       : ReportedOutputs(*result, request);
+  return error.is(Json::Kind::kObject) ? ReportedFailure(error, trial)
+                                       : ReportedOutputs(*result, trial);
 }
 
 // A refused fork shows as some exception, abort or hang that does not mention the limit.
@@ -126,29 +146,37 @@ void BlameProcessLimit(RunFailure& failure, const RunLimits& limits) {
                   limits.processes, failure.message);
 }
 
-std::string ConsoleText(std::string_view bytes, const RunLimits& limits, bool& truncated) {
-  std::string text = ToUtf8(bytes);
-  const std::size_t kept = FirstCharacters(text, limits.console_characters).size();
-  if (kept == text.size()) return text;
-  truncated = true;
-  text.resize(kept);
-  return text + fmt::format("\n[truncated at {} characters]", limits.console_characters);
+// Clients often show a refusal as a bare status, or as "fetch failed".
+void BlameNetwork(RunFailure& failure, const NetworkUsage& network) {
+  if (failure.kind != kException || network.refusals.empty()) return;
+  const std::string& why = network.refusals.back();
+  if (!failure.message.contains(why)) failure.message += "\nThe network proxy said: " + why;
+}
+
+void AddFiles(const WorkFiles& files, RunReport& report) {
+  auto others = files.Others();
+  if (!others) {
+    report.outcome = Failure(kInvalidOutput, std::move(others).error());
+    return;
+  }
+  report.files = *std::move(others);
+  report.output_files = files.claimed();
 }
 
 }  // namespace
 
-RunReport Judge(const RunRequest& request, const RunLimits& limits, Execution execution) {
-  RunReport report{.outcome = Decide(request, limits, execution), .usage = execution.usage};
-  report.stdout_text = ConsoleText(execution.stdout_head, limits, report.truncated);
-  report.stderr_text = ConsoleText(execution.stderr_head, limits, report.truncated);
-  if (!report.outcome && execution.was_refused_a_process) {
-    BlameProcessLimit(report.outcome.error(), limits);
-  }
-  if (report.outcome && request.fail_on_stderr && !report.stderr_text.empty()) {
+void Judge(const Trial& trial, Execution execution, RunReport& report) {
+  report.outcome = Decide(trial, execution);
+  if (report.outcome && trial.request.fail_on_stderr && !report.stderr_text.empty()) {
     report.outcome = Failure(kStderr, "the code wrote to stderr, and fail_on_stderr is set: " +
                                           Abbreviate(Trim(report.stderr_text), kMessageCharacters));
   }
-  return report;
+  if (report.outcome) AddFiles(trial.files, report);
+  if (report.outcome) return;
+  RunFailure& failure = report.outcome.error();
+  if (execution.was_refused_a_process) BlameProcessLimit(failure, trial.limits);
+  if (report.network) BlameNetwork(failure, *report.network);
+  MaskFailure(trial.masker, failure);
 }
 
 }  // namespace sandlot

@@ -1,10 +1,13 @@
 import contextlib
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Daemon, skip_unless  # noqa: E402
+from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +31,12 @@ def node24(tmp_path_factory):
         yield started
 
 
+@pytest.fixture
+def client(daemon):
+    """The default daemon, for a project that has nothing yet."""
+    return daemon.project()
+
+
 @pytest.fixture(params=["daemon", "cold"])
 def any_python(request):
     return request.getfixturevalue(request.param)
@@ -36,6 +45,15 @@ def any_python(request):
 @pytest.fixture(params=["daemon", "cold", "node24"])
 def any_node(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def images():
+    """The setting for an image directory of the test's own that has the default image."""
+    default = Path(sandlot("image", "build").stdout.strip())
+    with tempfile.TemporaryDirectory(dir=default.parents[1]) as directory:
+        subprocess.run(["cp", "--archive", "--link", default, directory], check=True)
+        yield {"image_directory": directory}
 
 
 @pytest.fixture

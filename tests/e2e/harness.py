@@ -1,5 +1,6 @@
 """A real daemon on a loopback port, and a look at its processes from the host's side."""
 
+import copy
 import http.client
 import json
 import os
@@ -7,6 +8,7 @@ import subprocess
 import textwrap
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -40,8 +42,8 @@ def environment(**settings):
     return inherited | ours
 
 
-def sandlot(*arguments, **settings):
-    return subprocess.run([SANDLOT, *map(str, arguments)], env=environment(**settings),
+def sandlot(*arguments, stdin="", **settings):
+    return subprocess.run([SANDLOT, *map(str, arguments)], env=environment(**settings), input=stdin,
                           capture_output=True, text=True, timeout=PATIENCE)
 
 
@@ -57,6 +59,15 @@ def outputs(reply):
 def failure(reply, kind):
     assert reply["status"] == "error" and reply["error"]["kind"] == kind, reply
     return reply["error"]
+
+
+def problems(reply, kind):
+    return {field["name"]: field["message"] for field in failure(reply, kind)["fields"]}
+
+
+def assert_refused(response, status, kind, cause):
+    assert (response.status, response.json["error"]["kind"]) == (status, kind), response.text
+    assert cause in response.json["error"]["message"]
 
 
 class Process:
@@ -94,14 +105,15 @@ class Process:
 
 
 class Daemon:
-    def __init__(self, directory, *arguments, **settings):
+    def __init__(self, directory, *arguments, under=(), **settings):
+        """`under` is a command that execs the daemon, such as one that enters a namespace."""
         self.directory = Path(directory)
         self.key = KEY
         self.log_path = self.directory / "log"
         command = [SANDLOT, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{directory}/data"]
         with open(self.log_path, "w") as log, open(self.directory / "stdout", "w") as stdout:
             self.popen = subprocess.Popen(
-                [*command, *map(str, arguments)], stdout=stdout, stderr=log,
+                [*map(str, [*under, *command, *arguments])], stdout=stdout, stderr=log,
                 env=environment(**{"api_key": KEY} | settings))
         self.process = Process(self.popen.pid)
         wait_until(lambda: self.events("listening") or self.popen.poll() is not None, "it listens")
@@ -112,8 +124,63 @@ class Daemon:
         return self
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         self.popen.terminate()
         self.popen.wait(PATIENCE)
+
+    def crash(self):
+        self.popen.kill()
+        self.popen.wait(PATIENCE)
+
+    def cli(self, *arguments, **options):
+        done = sandlot(*arguments, "--data-dir", self.directory / "data", **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def project(self, name=None):
+        """The same daemon, seen with a new key of that project, or of a new one."""
+        client = copy.copy(self)
+        client.key = self.cli("key", "create", "--project", name or os.urandom(6).hex()).strip()
+        return client
+
+    def stored_bytes(self):
+        return b"".join(p.read_bytes() for p in (self.directory / "data").rglob("*") if p.is_file())
+
+    def call(self, method, path, body=None, **headers):
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        return self.request(body, method, path, {"Authorization": f"Bearer {self.key}"} | named)
+
+    def ok(self, *arguments, **headers):
+        response = self.call(*arguments, **headers)
+        assert response.status in (200, 202), response.text
+        return response.json
+
+    def upload(self, name, content):
+        return self.ok("POST", f"/v1/files?name={quote(name)}", content)
+
+    def download(self, reference):
+        response = self.call("GET", reference["url"])
+        assert response.status == 200, response.text
+        return response.bytes
+
+    def submit(self, code, **members):
+        request = {"language": "python", "code": code, "async": True} | members
+        response = self.call("POST", "/v1/runs", request)
+        assert response.status == 202, response.text
+        return f"/v1/runs/{response.json['id']}"
+
+    def result(self, url):
+        def finished():
+            record = self.ok("GET", url)
+            return record["status"] in ("ok", "error") and record
+
+        return wait_until(finished, "the run has finished")
+
+    def release(self, marker):
+        """Ends a run's `sleep MARKER`, once it has begun."""
+        os.kill(wait_until(lambda: self.find("sleep", str(marker)), "it sleeps")[0].pid, 15)
 
     def events(self, name, **members):
         lines = self.log_path.read_text().split("\n")[:-1]
@@ -159,14 +226,19 @@ class Daemon:
 
     def hold(self, marker, **members):
         """Starts a run that lasts until its `sleep MARKER` is killed; returns it and that sleep."""
-        code = f"import os\ndef run():\n os.system('sleep {marker}')\n return {{'held': True}}"
-        connection = self.start("python", code, timeout_seconds=120, **members)
+        connection = self.start("python", sleeper(marker), timeout_seconds=120, **members)
         return connection, wait_until(lambda: self.find("sleep", str(marker)), "it sleeps")[0]
+
+
+def sleeper(marker):
+    return f"import os\ndef run():\n os.system('sleep {marker}')\n return {{'held': True}}"
 
 
 def answer(connection):
     response = connection.getresponse()
-    response.text = response.read().decode()
-    response.json = json.loads(response.text) if response.text else None
+    response.bytes = response.read()
+    is_json = response.getheader("Content-Type") == "application/json"
+    response.text = response.bytes.decode(errors="strict" if is_json else "replace")
+    response.json = json.loads(response.text) if is_json and response.text else None
     connection.close()
     return response

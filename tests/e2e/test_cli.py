@@ -79,3 +79,4 @@ def test_the_benchmark_runs_and_checks_its_replies():
         [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2"],
         text=True, timeout=PATIENCE)
     assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
+    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 3

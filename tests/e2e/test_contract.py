@@ -6,17 +6,13 @@ import random
 
 import pytest
 
-from harness import failure, fields, outputs
+from harness import failure, fields, outputs, problems
 
 ECHO = {
     "python": "def run(inputs):\n    return vars(inputs)",
     "javascript": "async function main({ ...all }) { return all; }",
 }
 both_languages = pytest.mark.parametrize("language", ECHO)
-
-
-def problems(reply, kind):
-    return {field["name"]: field["message"] for field in failure(reply, kind)["fields"]}
 
 
 def test_the_first_example(daemon):

@@ -57,6 +57,7 @@ def test_a_key_is_generated_kept_and_shown_with_a_request_that_works(start_daemo
     assert key not in daemon.log_path.read_text()
 
     key_file.write_text(f"\ufeff{key}\r\n")
+    daemon.stop()
     restarted = start_daemon(api_key=None)
     assert restarted.request({}).status == 401
     restarted.key = key
@@ -94,7 +95,7 @@ def test_past_the_bound_runs_queue_and_past_the_queue_get_429(start_daemon):
     assert "runs.queue" in refusal.json["error"]["message"]
 
     rest.popitem()[1].close()
-    wait_until(lambda: daemon.events("run", outcome="abandoned"), "it has left the queue")
+    wait_until(lambda: daemon.events("run", outcome="cancelled"), "it has left the queue")
     waiting = [*rest.values(), daemon.start("python", TRIVIAL["python"], {"n": 1})]
     assert select.select([c.sock for c in waiting], [], [], 0.2)[0] == []
     kill([sleeper])

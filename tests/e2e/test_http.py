@@ -4,16 +4,11 @@ import socket
 
 import pytest
 
-from harness import KEY, PATIENCE, fields, outputs
+from harness import KEY, PATIENCE, assert_refused, fields, outputs
 
 RUN = {"language": "python", "code": "def run(inputs): return {}"}
 HEAD = f"POST /v1/runs HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
 BODY = json.dumps(RUN)
-
-
-def assert_refused(response, status, kind, cause):
-    assert (response.status, response.json["error"]["kind"]) == (status, kind), response.text
-    assert cause in response.json["error"]["message"]
 
 
 def connect(daemon):
@@ -40,9 +35,9 @@ def test_runs_need_the_key(daemon, value):
 
 def test_unknown_routes_and_methods(daemon):
     assert_refused(daemon.request(RUN, path="/v1/run"), 404, "not_found", "/v1/run")
-    response = daemon.request(None, "GET")
+    response = daemon.request(None, "PUT")
     assert_refused(response, 405, "method_not_allowed", "POST")
-    assert response.getheader("Allow") == "POST"
+    assert response.getheader("Allow") == "POST, GET"
 
 
 @pytest.mark.parametrize("body, cause", [
@@ -65,11 +60,6 @@ def test_unknown_routes_and_methods(daemon):
 ], ids=lambda value: str(value)[-30:])
 def test_a_bad_request_names_its_cause(daemon, body, cause):
     assert_refused(daemon.request(body), 400, "invalid_request", cause)
-
-
-@pytest.mark.parametrize("members", [{"network": "public"}, {"input_fields": fields(a="file")}])
-def test_what_is_not_offered_is_refused_rather_than_ignored(daemon, members):
-    assert_refused(daemon.request(RUN | members), 400, "unsupported", "not supported")
 
 
 def test_a_body_as_an_editor_saves_it(daemon):

@@ -14,7 +14,7 @@ RIGS = ROOT / "tests/rigs"
 
 
 @pytest.fixture
-def images():
+def shared_images():
     skip_unless(os.geteuid() == 0, "the rigs need root")
     return str(Path(sandlot("image", "build").stdout.strip()).parent)
 
@@ -35,13 +35,13 @@ def passes(images, *command):
     return [int(n) for n in re.findall(r"^(\d+) passed, \d+ deselected in", done.stdout, re.M)]
 
 
-def test_cgroup_v2_as_root_and_as_an_ordinary_user(images):
+def test_cgroup_v2_as_root_and_as_an_ordinary_user(shared_images):
     skip_unless(platform.machine() == "x86_64", "the virtual machine needs x86-64")
-    as_root, as_user = passes(images, RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2")
+    as_root, as_user = passes(shared_images, RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2")
     assert as_root == as_user > 20
 
 
-def test_inside_docker(images):
+def test_inside_docker(shared_images):
     skip_unless(Path("/sys/fs/cgroup/memory/tasks").exists(), "the Docker rig needs cgroup v1")
-    (count,) = passes(images, RIGS / "with-docker", RIGS / "jail-tests-in-docker")
+    (count,) = passes(shared_images, RIGS / "with-docker", RIGS / "jail-tests-in-docker")
     assert count > 20

@@ -43,12 +43,25 @@ TEST(Watch, NeverInheritsTheEventOfAClosedDescriptor) {
   EXPECT_EQ(spurious, 0);
 }
 
+TEST(Watch, WaitsForBothDirectionsAtOnce) {
+  EventLoop loop;
+  SocketPair sockets = MakeMessageSockets();
+  Watch watch(loop, std::move(sockets.ours));
+  std::string events;
+  watch.WhenReadable([&] { events += 'r'; });
+  watch.WhenWritable([&] { events += 'w'; });
+  RunBriefly(loop);
+  ASSERT_TRUE(SendMessage(sockets.theirs.get(), 'x'));
+  RunBriefly(loop);
+  EXPECT_EQ(events, "wr");
+}
+
 TEST(Admission, AdmitsInOrderAndBoundsTheQueuesBytes) {
   EventLoop loop;
   Admission admission(loop, {.concurrency = 1, .queue = 10, .queue_size = MiB{2}});
   std::string order;
   const auto enter = [&](char name) {
-    return admission.Enter(MiB{1}.bytes(), [&order, name] { order += name; });
+    return admission.Enter({}, MiB{1}.bytes(), [&order, name] { order += name; });
   };
   auto running = enter('a');
   auto second = enter('b');
@@ -62,6 +75,27 @@ TEST(Admission, AdmitsInOrderAndBoundsTheQueuesBytes) {
   second.value().reset();
   RunBriefly(loop);
   EXPECT_EQ(order, "bc");
+}
+
+TEST(Admission, ProjectsTakeTurnsHoweverLongTheirQueues) {
+  EventLoop loop;
+  Admission admission(loop, {.concurrency = 1, .queue = 4});
+  std::string order;
+  std::array<std::unique_ptr<Admission::Ticket>, 8> tickets;
+  std::size_t running = 0;
+  for (std::size_t i = 0; const char project : std::string("aaaaabbc")) {
+    const auto on_turn = [&, i, project] {
+      order += project;
+      running = i;
+    };
+    tickets.at(i++) = admission.Enter({.name = {project}}, 0, on_turn).value();
+  }
+  EXPECT_EQ(admission.Enter({.name = "a"}, 0, [] {}).error().kind, ErrorKind::kBusy);
+  while (admission.queued() > 0) {
+    tickets.at(running).reset();
+    RunBriefly(loop);
+  }
+  EXPECT_EQ(order, "bcabaaa");
 }
 
 }  // namespace

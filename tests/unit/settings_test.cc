@@ -42,7 +42,19 @@ TEST(Settings, TheEnvironmentWinsUnlessItIsEmpty) {
   EXPECT_FALSE(settings.native.fork);
 }
 
+TEST(Settings, TakesListsAsArraysOrAsText) {
+  const Settings settings =
+      Load("packages.pip = [' a >= 1 ', '']",
+           {"SANDLOT_PACKAGES_NPM=a>=1,<2, @b/c", "SANDLOT_NETWORK_DENY=a.com,b.com\r\n\r\nc.com"})
+          .value();
+  EXPECT_THAT(settings.packages.pip, testing::ElementsAre("a >= 1"));
+  EXPECT_THAT(settings.network.deny, testing::ElementsAre("a.com", "b.com", "c.com"));
+  EXPECT_THAT(settings.packages.npm, testing::ElementsAre("a>=1,<2", "@b/c"));
+}
+
 TEST(Settings, NamesWhatIsWrong) {
+  EXPECT_THAT(Refusal("packages.pip = [1]"), HasSubstr("packages.pip must be a list of strings"));
+  EXPECT_THAT(Refusal("network.allow = ['http://a']"), HasSubstr("network.allow: \"http://a\""));
   EXPECT_THAT(Refusal("[limit]\nmemory_mib = 64"), HasSubstr("line 2: limit.memory_mib is not"));
   EXPECT_THAT(Refusal("[nonsense]"), HasSubstr("nonsense is not a setting"));
   EXPECT_THAT(Refusal("limits = 5"), HasSubstr("limits is not a setting"));

@@ -5,7 +5,7 @@ import os
 import sys
 from types import ModuleType
 
-from . import failures, outputs, typed_run
+from . import failures, outputs, surroundings, typed_run
 
 # A real file of a real module, which tracebacks, `inspect` and `pickle` all look for.
 SOURCE_PATH = failures.SOURCE_PATH
@@ -14,17 +14,18 @@ MODULE_NAME = "main"
 CONVENTIONS = {"typed_run": typed_run.call}
 
 
-def perform(payload: bytes) -> bytes:
+def perform(payload: str) -> bytes:
     try:
-        job = json.loads(payload.decode())
+        job = json.loads(payload)
         del payload
-        value = CONVENTIONS[job["convention"]](job, lambda: _load(job["code"]))
+        surroundings.prepare(job)
+        value = CONVENTIONS[job["convention"]](job, lambda: _load(job["code"], job.get("modules")))
         return outputs.encode_result(value, job["output_types"], job["max_depth"])
     except BaseException as error:
         return outputs.to_bytes(json.dumps({"error": failures.describe(error)}))
 
 
-def _load(source: str) -> ModuleType:
+def _load(source: str, allowed_modules: list[str] | None) -> ModuleType:
     file = os.open(SOURCE_PATH, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
     os.write(file, source.encode(errors="replace"))
     os.close(file)
@@ -34,5 +35,7 @@ def _load(source: str) -> ModuleType:
         raise failures.NotCompiled from error
     module = sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
     module.__file__ = SOURCE_PATH
+    if allowed_modules:
+        vars(module)["__builtins__"] = surroundings.builtins_allowing(allowed_modules)
     exec(code, vars(module))
     return module

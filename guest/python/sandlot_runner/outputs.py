@@ -7,6 +7,7 @@ import collections
 import datetime
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping, MappingView, Set
 from json.encoder import encode_basestring as quote  # type: ignore[attr-defined]
@@ -22,6 +23,7 @@ HINTS = {
     "Series": "use .to_list() or .to_dict()",
     "bytes": "declare the output as binary, or decode it",
     "coroutine": "is an await missing?",
+    "PosixPath": "declare the output as a file, or use str()",
     "generator": "use list()",
 }
 
@@ -37,6 +39,8 @@ class Unconvertible(Exception):
 
 
 def encode_result(value: object, types: dict[str, str], max_depth: int) -> bytes:
+    if "file" in types.values() and isinstance(value, Mapping):
+        value = {k: _absolute(v) if types.get(k) == "file" else v for k, v in value.items()}
     try:
         # Plain values, which is nearly all, are left to the C encoder.
         return to_bytes(f'{{"outputs":{_encode_plain(value)}}}')
@@ -49,6 +53,13 @@ def encode_result(value: object, types: dict[str, str], max_depth: int) -> bytes
     except Unconvertible as error:
         message = error.at("run must return a dict of outputs by name, but its result")
         return to_bytes(json.dumps({"error": {"kind": "invalid_output", "message": message}}))
+
+
+def _absolute(path: object) -> object:
+    if not isinstance(path, (str, os.PathLike)) or path == "":
+        return path
+    # As the daemon spells a name that is not UTF-8.
+    return os.fsencode(os.path.abspath(path)).decode(errors="replace")
 
 
 def to_bytes(text: str) -> bytes:

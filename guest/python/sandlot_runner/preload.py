@@ -13,6 +13,8 @@ LIBRARIES = """asyncio concurrent.futures.thread httpx jinja2 logging multiproce
 PIL.Image requests subprocess tempfile yaml"""
 DATA = "numpy numpy.random pandas openpyxl"
 
+FONT_LIST = "/var/cache/matplotlib"
+
 MODULES = {
     "python": [PLAIN],
     "python-std": [PLAIN, STANDARD],
@@ -24,7 +26,10 @@ MODULES = {
 
 def load(runtime: str) -> None:
     for name in " ".join(MODULES[runtime]).split():
-        importlib.import_module(name)
+        try:
+            importlib.import_module(name)
+        except ImportError:
+            pass  # An operator's own image may lack it.
     # The first chart imports the drawing back end.
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.bar(["a", "b"], [1, 2])
@@ -51,10 +56,10 @@ class _FontListFinder:
 
     @staticmethod
     def find_spec(name: str, *_: object) -> None:
-        if name == "matplotlib.font_manager":
+        if name == "matplotlib.font_manager" and os.path.isdir(FONT_LIST):
             shutil = importlib.import_module("shutil")
             cache = sys.modules["matplotlib"].get_cachedir()
-            shutil.copytree("/var/cache/matplotlib", cache, dirs_exist_ok=True)
+            shutil.copytree(FONT_LIST, cache, dirs_exist_ok=True)
 
 
 def watch_for_matplotlib() -> None:

@@ -1,13 +1,15 @@
 """The life of the process: preload, fork, read a job, write its result, leave."""
 
+import gc
+import io
 import json
 import os
 import sys
 
 from . import heap, job, preload, shim
 
-JOB_FD = 3
 RESULT_FD = 4
+BUFFERING = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 REHEARSAL = json.dumps(
     {
@@ -21,7 +23,7 @@ def run(inputs: Inputs) -> Outputs:
         "output_types": {"total": "number", "count": "integer"},
         "inputs": {"rows": [{"price": 1.5, "name": "a"}]},
     }
-).encode()
+)
 
 
 def main(runtime: str) -> None:
@@ -36,11 +38,11 @@ def main(runtime: str) -> None:
 
     worker = os.getpid()
     os.set_inheritable(RESULT_FD, False)
-    result = job.perform(_read_job())
+    result = job.perform(shim.read_job())
     # Code that forks and lets the child return must not yield two results.
     if os.getpid() == worker:
-        _flush_console()
-        _write_all(RESULT_FD, result)
+        _flush()
+        shim.finish(result)
     os._exit(0)
 
 
@@ -64,22 +66,14 @@ def _rehearse() -> None:
     preload.rehearse()
 
 
-def _read_job() -> bytes:
-    with open(JOB_FD, "rb") as pipe:
-        return pipe.read(int.from_bytes(pipe.read(4), "little"))
-
-
-def _write_all(fd: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        written = os.write(fd, rest)
-        rest = rest[written:]
-
-
-def _flush_console() -> None:
-    """Ours are unbuffered, but code often wraps them to set an encoding."""
-    for stream in (sys.stdout, sys.stderr):
+def _flush() -> None:
+    """Does for files that the code left open what the interpreter's exit would."""
+    # Our console is unbuffered, but code often wraps it to set an encoding.
+    streams: list[object] = [sys.stdout, sys.stderr]
+    if shim.has_work_files():
+        streams += [item for item in gc.get_objects() if type(item) in BUFFERING]
+    for stream in streams:
         try:
-            stream.flush()
+            stream.flush()  # type: ignore[attr-defined]
         except (AttributeError, OSError, ValueError):
             pass

@@ -23,6 +23,7 @@ PYTHON_TYPES = {
     "object": dict,
     "date": datetime.datetime,
     "binary": bytes,
+    "file": str,
 }
 DECODERS: dict[str, Callable[[str], object]] = {
     "date": datetime.datetime.fromisoformat,

@@ -1,14 +1,14 @@
 #include "api/native/run_json.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
+#include <cmath>
 #include <set>
 
-#include "base/json_writer.h"
+#include "base/json_members.h"
 #include "base/text.h"
+#include "project/vault.h"
+#include "run/report_json.h"
 
 namespace sandlot {
 namespace {
@@ -16,187 +16,200 @@ namespace {
 using Kind = Json::Kind;
 
 constexpr std::size_t kMaxFields = 10'000;
+constexpr double kMaxRetries = 10;
+constexpr double kMaxRetryDelaySeconds = 60;
 
-std::unexpected<Error> Invalid(std::string message) {
-  return Fail(std::move(message), ErrorKind::kInvalidRequest);
+// Those that a run and a flow's node have in common, and `others`.
+std::vector<std::string_view> RunMembersAnd(std::vector<std::string_view> others) {
+  others.insert(others.begin(), {"language", "code", "inputs", "input_fields", "output_fields",
+                                 "timeout_seconds", "fail_on_stderr", "network", "secrets"});
+  return others;
 }
-
-std::unexpected<Error> Unsupported(std::string_view what) {
-  return Fail(fmt::format("{} is not supported by this server", what), ErrorKind::kUnsupported);
-}
-
-std::string Quoted(std::string_view text) { return fmt::format("\"{}\"", Abbreviate(text, 100)); }
-
-// An object whose members all have known names. A member that is null counts as left out.
-class Members {
- public:
-  static Result<Members> Of(const Json& object, std::string where,
-                            std::initializer_list<std::string_view> known) {
-    const std::string_view subject = where.empty() ? "the request" : std::string_view(where);
-    if (!object.is(Kind::kObject)) {
-      return Invalid(fmt::format("{} must be an object, not {}", subject, Describe(object.kind())));
-    }
-    Members members;
-    for (auto items = object.Items(); auto item = items.Next();) {
-      if (std::ranges::find(known, item->name) == known.end()) {
-        return Invalid(fmt::format("{} has an unknown member {}; it takes {}", subject,
-                                   Quoted(item->name), fmt::join(known, ", ")));
-      }
-      members.values_[item->name] = std::move(item->value);
-    }
-    members.prefix_ = where.empty() ? "" : std::move(where) + ".";
-    return members;
-  }
-
-  std::optional<Json> Find(const std::string& name) const {
-    const auto found = values_.find(name);
-    return found == values_.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  Result<Json> Optional(const std::string& name, Kind kind) const {
-    Json value = Find(name).value_or(Json());
-    if (value.is(kind) || value.is(Kind::kNull)) return value;
-    return Invalid(fmt::format("{}{} must be {}, not {}", prefix_, name, Describe(kind),
-                               Describe(value.kind())));
-  }
-
-  Result<std::string> RequiredString(const std::string& name) const {
-    const Json value = TRY(Optional(name, Kind::kString));
-    if (value.is(Kind::kNull)) return Invalid(fmt::format("{}{} is missing", prefix_, name));
-    return value.String();
-  }
-
- private:
-  std::string prefix_;
-  std::map<std::string, Json> values_;
-};
 
 Result<Field> ParseField(const Json& json, const std::string& where, bool is_input) {
-  const Members members =
-      TRY(is_input ? Members::Of(json, where, {"name", "type", "default", "source"})
-                   : Members::Of(json, where, {"name", "type"}));
+  const JsonMembers members =
+      TRY(is_input ? JsonMembers::Of(json, where, {"name", "type", "default", "source"})
+                   : JsonMembers::Of(json, where, {"name", "type"}));
   std::string name = TRY(members.RequiredString("name"));
   if (name.empty()) return Invalid(where + ".name is empty");
   const std::string type_name = TRY(members.RequiredString("type"));
-  if (type_name == "file") return Unsupported("the type \"file\" of " + where);
-  if (!members.Find("source").value_or(Json()).is(Kind::kNull)) {
-    return Unsupported(where + ".source");
-  }
   const std::optional<FieldType> type = ParseFieldType(type_name);
   if (!type) {
     return Invalid(fmt::format("{}.type is {}; it must be one of {}", where, Quoted(type_name),
                                FieldTypeNames()));
   }
-  return Field{.name = std::move(name), .type = *type, .default_value = members.Find("default")};
+  Field field{.name = std::move(name), .type = *type, .default_value = members.Find("default")};
+  if (const std::string text = TRY(members.OptionalString("source")); !text.empty()) {
+    Result<Source> source = Source::Parse(text);
+    if (!source) return Invalid(fmt::format("{}.source: {}", where, source.error().message));
+    field.source = *std::move(source);
+  }
+  return field;
 }
 
-Result<std::vector<Field>> ParseFields(const Members& request, const std::string& list) {
+Result<std::vector<Field>> ParseFields(const JsonMembers& request, const std::string& list) {
   const Json json = TRY(request.Optional(list, Kind::kArray));
+  const std::string path = request.PathOf(list);
   std::vector<Field> fields;
   std::set<std::string> names;
   for (auto items = json.Items(); const auto item = items.Next();) {
     if (fields.size() == kMaxFields) {
-      return Fail(fmt::format("{} has more than {} fields", list, kMaxFields),
+      return Fail(fmt::format("{} has more than {} fields", path, kMaxFields),
                   ErrorKind::kTooLarge);
     }
-    const std::string where = fmt::format("{}[{}]", list, fields.size());
+    const std::string where = fmt::format("{}[{}]", path, fields.size());
     Field field = TRY(ParseField(item->value, where, list == "input_fields"));
     if (!names.insert(field.name).second) {
-      return Invalid(fmt::format("{} declares {} twice", list, Quoted(field.name)));
+      return Invalid(fmt::format("{} declares {} twice", path, Quoted(field.name)));
     }
     fields.push_back(std::move(field));
   }
   return fields;
 }
 
-Result<Language> ParseLanguage(const Members& request) {
+Result<Language> ParseLanguage(const JsonMembers& request) {
   const std::string name = TRY(request.RequiredString("language"));
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
     if (AsciiLower(name) == NameOf(language)) return language;
   }
-  return Invalid(
-      fmt::format(R"(language is {}; it must be "python" or "javascript")", Quoted(name)));
+  return Invalid(fmt::format(R"({} is {}; it must be "python" or "javascript")",
+                             request.PathOf("language"), Quoted(name)));
 }
 
-Result<> CheckNetwork(const Members& request) {
+Result<bool> ParseNetwork(const JsonMembers& request) {
   const Json network = TRY(request.Optional("network", Kind::kString));
-  if (network.is(Kind::kNull) || network.String() == "none") return {};
-  if (network.String() == "public") return Unsupported("network \"public\"");
-  return Invalid(
-      fmt::format(R"(network is {}; it must be "none" or "public")", Quoted(network.String())));
+  const std::string name = network.is(Kind::kNull) ? "none" : AsciiLower(network.String());
+  if (name == "none" || name == "public") return name == "public";
+  return Invalid(fmt::format(R"({} is {}; it must be "none" or "public")",
+                             request.PathOf("network"), Quoted(network.String())));
 }
 
-Result<Json> ParseBody(std::string body, std::size_t max_depth) {
-  constexpr std::size_t kEnvelopeDepth = 2;  // The request, and its inputs.
-  Result<Json> json = Json::Parse(std::move(body), max_depth + kEnvelopeDepth);
-  if (json) return json;
-  if (json.error().kind == ErrorKind::kTooLarge) {
-    return Invalid(
-        fmt::format("a value is nested more than {} deep (limits.nesting_depth)", max_depth));
-  }
-  return Invalid("the body is not valid JSON: " + json.error().message);
-}
-
-void WriteFailure(JsonWriter& json, const RunFailure& failure) {
-  json.BeginObject().Member("kind", NameOf(failure.kind)).Member("message", failure.message);
-  if (failure.line) json.Member("line", *failure.line);
-  if (!failure.traceback.empty()) json.Member("traceback", failure.traceback);
-  if (!failure.fields.empty()) {
-    json.Key("fields").BeginArray();
-    for (const FieldProblem& problem : failure.fields) {
-      json.BeginObject()
-          .Member("name", problem.name)
-          .Member("message", problem.message)
-          .EndObject();
+Result<std::vector<std::string>> ParseSecrets(const JsonMembers& request) {
+  std::vector<std::string> names;
+  for (auto items = TRY(request.Optional("secrets", Kind::kArray)).Items();
+       auto item = items.Next();) {
+    if (!item->value.is(Kind::kString) || names.size() == kMaxSecretsPerProject) {
+      return Invalid(fmt::format("{} must be a list of up to {} names", request.PathOf("secrets"),
+                                 kMaxSecretsPerProject));
     }
-    json.EndArray();
+    names.push_back(item->value.String());
   }
-  json.EndObject();
+  return names;
 }
 
-}  // namespace
-
-Result<RunRequest> ParseRunRequest(std::string body, std::size_t max_depth) {
-  const Json json = TRY(ParseBody(std::move(body), max_depth));
-  const Members members =
-      TRY(Members::Of(json, "",
-                      {"language", "code", "inputs", "input_fields", "output_fields",
-                       "timeout_seconds", "fail_on_stderr", "network"}));
-  RunRequest request;
-  request.language = TRY(ParseLanguage(members));
-  request.code = TRY(members.RequiredString("code"));
+// All of RunMembersAnd but the code.
+Result<RunRequest> ParseRun(const JsonMembers& members, const Project& project) {
+  RunRequest request{.project = project, .language = TRY(ParseLanguage(members))};
   if (Json inputs = TRY(members.Optional("inputs", Kind::kObject)); !inputs.is(Kind::kNull)) {
     request.inputs = std::move(inputs);
   }
   request.input_fields = TRY(ParseFields(members, "input_fields"));
   request.output_fields = TRY(ParseFields(members, "output_fields"));
-  if (const Json timeout = TRY(members.Optional("timeout_seconds", Kind::kNumber));
-      !timeout.is(Kind::kNull)) {
-    request.timeout = Seconds(ParseNumber<double>(timeout.text()).value_or(0));
+  if (const auto timeout = TRY(members.OptionalNumber("timeout_seconds"))) {
+    request.timeout = Seconds(*timeout);
   }
-  request.fail_on_stderr = TRY(members.Optional("fail_on_stderr", Kind::kBoolean)).text() == "true";
-  TRY(CheckNetwork(members));
+  request.fail_on_stderr = TRY(members.Flag("fail_on_stderr"));
+  request.has_network = TRY(ParseNetwork(members));
+  request.secrets = TRY(ParseSecrets(members));
   return request;
+}
+
+// Platforms number their nodes as often as they name them.
+Result<std::string> ParseId(const JsonMembers& members, const std::string& name) {
+  const Json id = members.Find(name).value_or(Json());
+  return id.is(Kind::kNumber) ? std::string(id.text()) : members.OptionalString(name);
+}
+
+Result<double> ParseBounded(const JsonMembers& members, const std::string& name, double most) {
+  const double number = TRY(members.OptionalNumber(name)).value_or(0);
+  if (number >= 0 && number <= most) return number;
+  return Invalid(fmt::format("{} must be from 0 to {}", members.PathOf(name), most));
+}
+
+Result<FlowNode> ParseNode(const Json& json, const std::string& where, const Project& project,
+                           const ReadCode& read_code) {
+  auto known = RunMembersAnd({"id", "retries", "retry_delay_seconds"});
+  if (read_code) known.emplace_back("code_file");
+  const JsonMembers members = TRY(JsonMembers::Of(json, where, known));
+  FlowNode node{.run = TRY(ParseRun(members, project))};
+  node.run.node_id = TRY(ParseId(members, "id"));
+  if (node.run.node_id.empty()) return Invalid(where + ".id is missing");
+  const std::string file = TRY(members.OptionalString("code_file"));
+  if (!file.empty() && members.Find("code")) return Invalid(where + " has both code and code_file");
+  node.run.code = TRY(file.empty() ? members.RequiredString("code") : read_code(file));
+  const double retries = TRY(ParseBounded(members, "retries", kMaxRetries));
+  if (retries != std::floor(retries)) return Invalid(where + ".retries must be a whole number");
+  node.retries = static_cast<std::uint32_t>(retries);
+  node.retry_delay =
+      Seconds(TRY(ParseBounded(members, "retry_delay_seconds", kMaxRetryDelaySeconds)));
+  return node;
+}
+
+}  // namespace
+
+Result<Json> ParseBody(std::string body, const RunLimits& limits, std::size_t envelope) {
+  Result<Json> json = Json::Parse(std::move(body), limits.nesting_depth + envelope);
+  if (json) return json;
+  if (json.error().kind == ErrorKind::kTooLarge) {
+    return Invalid(fmt::format("a value is nested more than {} deep (limits.nesting_depth)",
+                               limits.nesting_depth));
+  }
+  return Invalid("the body is not valid JSON: " + json.error().message);
+}
+
+Result<RunRequest> ParseRunRequest(std::string body, const RunLimits& limits,
+                                   const Project& project) {
+  static const auto known = RunMembersAnd({"execution_id", "node_id", "async"});
+  const JsonMembers members =
+      TRY(JsonMembers::Of(TRY(ParseBody(std::move(body), limits, 2)), "", known));
+  RunRequest request = TRY(ParseRun(members, project));
+  request.code = TRY(members.RequiredString("code"));
+  request.execution_id = TRY(ParseId(members, "execution_id"));
+  request.node_id = TRY(ParseId(members, "node_id"));
+  request.is_asynchronous = TRY(members.Flag("async"));
+  return request;
+}
+
+Result<Flow> ParseFlow(std::string body, const RunLimits& limits, const Project& project,
+                       const ReadCode& read_code) {
+  const Json json = TRY(ParseBody(std::move(body), limits, 4));
+  const JsonMembers members = TRY(JsonMembers::Of(json, "", {"execution_id", "inputs", "nodes"}));
+  Flow flow{.execution = {.project = project.name, .id = TRY(ParseId(members, "execution_id"))},
+            .inputs = TRY(members.Optional("inputs", Kind::kObject))};
+  if (flow.execution.id.empty()) flow.execution.id = NewId("exec_");
+  for (auto items = TRY(members.Optional("nodes", Kind::kArray)).Items();
+       auto item = items.Next();) {
+    if (flow.nodes.size() == kMaxFlowNodes) {
+      return Fail(fmt::format("a flow has at most {} nodes", kMaxFlowNodes), ErrorKind::kTooLarge);
+    }
+    const std::string where = fmt::format("nodes[{}]", flow.nodes.size());
+    FlowNode node = TRY(ParseNode(item->value, where, project, read_code));
+    node.run.execution_id = flow.execution.id;
+    flow.nodes.push_back(std::move(node));
+  }
+  return flow;
 }
 
 std::string WriteRunReport(const RunReport& report) {
   JsonWriter json;
-  json.BeginObject().Member("id", report.id).Member("status", report.outcome ? "ok" : "error");
-  if (report.outcome) {
-    json.Member("outputs", *report.outcome).Key("files").BeginArray().EndArray();
-  } else {
-    WriteFailure(json.Key("error"), report.outcome.error());
-  }
-  json.Member("stdout", report.stdout_text)
-      .Member("stderr", report.stderr_text)
-      .Member("truncated", report.truncated);
-  json.Key("usage")
-      .BeginObject()
-      .Member("wall_ms", report.usage.wall.count())
-      .Member("cpu_ms", report.usage.cpu.count())
-      .Member("peak_memory_bytes", report.usage.peak_memory_bytes)
-      .EndObject();
+  WriteReport(json.BeginObject(), report);
   return json.EndObject().Take();
+}
+
+std::string WriteFlowReport(const FlowReport& report) {
+  JsonWriter json;
+  json.BeginObject().Member("execution_id", report.execution_id);
+  json.Member("status", report.succeeded() ? "ok" : "error").Key("nodes").BeginObject();
+  for (const NodeReport& node : report.nodes) {
+    json.Key(node.id).BeginObject();
+    if (node.last_run) {
+      WriteReport(json, *node.last_run);
+    } else {
+      json.Member("status", "skipped").Member("failed_dependency", node.failed_dependency);
+    }
+    json.Member("attempts", node.attempts).EndObject();
+  }
+  return json.EndObject().EndObject().Take();
 }
 
 }  // namespace sandlot

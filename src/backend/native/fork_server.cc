@@ -38,7 +38,10 @@ class PendingSpawn final : public Operation {
 
     auto& fds = attached.fds;
     slot_.Occupy(std::move(fds[SpawnReply::kInit]));
-    if (fds[SpawnReply::kNetwork]) slot_->network = std::move(fds[SpawnReply::kNetwork]);
+    if (fds[SpawnReply::kNetwork]) {
+      slot_->network = std::move(fds[SpawnReply::kNetwork]);
+      slot_->proxy_socket = std::move(fds[SpawnReply::kProxySocket]);
+    }
     const CgroupMeter::Reading baseline = slot_->meter.Read();
     return Sandbox{.slot = std::move(slot_),
                    .baseline = baseline,

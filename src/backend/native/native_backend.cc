@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/native/sandbox_run.h"
-#include "base/text.h"
 
 namespace sandlot {
 
@@ -20,7 +19,7 @@ void DescribeNativeBackend(const RunLimits& limits, const NativeOptions& options
   spec.max_slots = (2 * concurrency) + (options.spares * Runtimes().size()) + kMargin;
 }
 
-class NativeBackend::Run final : public Operation {
+class NativeBackend::Run final : public RunningJob {
  public:
   Run(NativeBackend& backend, Job job, Done done)
       : backend_(backend),
@@ -31,13 +30,15 @@ class NativeBackend::Run final : public Operation {
   }
   ~Run() override { pool_.RefillNow(); }
 
+  Usage UsageSoFar() const override { return running_ ? running_->UsageSoFar() : Usage(); }
+
  private:
   void Attempt() {
     if (std::optional<Sandbox> spare = pool_.TakeSpare()) {
       Begin(*std::move(spare));
       return;
     }
-    step_ = pool_.Await([this](Result<Sandbox> sandbox) {
+    waiting_ = pool_.Await([this](Result<Sandbox> sandbox) {
       if (sandbox) {
         Begin(*std::move(sandbox));
       } else {
@@ -47,24 +48,34 @@ class NativeBackend::Run final : public Operation {
   }
 
   void Begin(Sandbox sandbox) {
-    const auto on_end = [this](std::optional<Execution> execution) {
+    if (job_.has_network) {
+      sandbox.slot->network = {};  // No later sandbox may find the proxy there.
+      const Result<> opened = job_.listener->OnProxySocket(std::move(sandbox.slot->proxy_socket));
+      if (!opened) {
+        failing_.emplace(backend_.loop_).Start({}, [this, error = opened.error()] {
+          Finish(std::unexpected(error));
+        });
+        return;
+      }
+    }
+    const auto on_end = [this](std::optional<Result<Execution>> execution) {
       // Every spare may have died together with its jail.
       if (execution) {
         Finish(*std::move(execution));
       } else if (++dead_sandboxes_ <= backend_.options_.spares + 2) {
-        step_.reset();
+        running_.reset();
         Attempt();
       } else {
         Finish(Fail("sandboxes keep dying before they start", ErrorKind::kUnavailable));
       }
     };
-    step_ = std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_, backend_.limits_,
-                                         on_end);
+    running_ = std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_,
+                                            backend_.limits_, on_end);
   }
 
   // The sandbox is torn down after the answer has been given.
   void Finish(Result<Execution> execution) {
-    const std::unique_ptr<Operation> step = std::move(step_);
+    const std::unique_ptr<Operation> running = std::move(running_);
     std::exchange(done_, nullptr)(std::move(execution));
   }
 
@@ -73,7 +84,9 @@ class NativeBackend::Run final : public Operation {
   SandboxPool& pool_;
   Done done_;
   std::uint64_t dead_sandboxes_ = 0;
-  std::unique_ptr<Operation> step_;
+  std::unique_ptr<Operation> waiting_;
+  std::unique_ptr<RunningJob> running_;
+  std::optional<Timer> failing_;
 };
 
 NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimits& limits,
@@ -86,8 +99,7 @@ NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimit
 }
 
 bool NativeBackend::IsKeptWarm(const Runtime& runtime) const {
-  const auto names = Split(options_.warm, ' ');
-  return std::ranges::find(names, runtime.name) != names.end();
+  return std::ranges::find(options_.warm, runtime.name) != options_.warm.end();
 }
 
 std::unique_ptr<SandboxPool> NativeBackend::MakePool(std::size_t index) {
@@ -122,7 +134,7 @@ SandboxPool& NativeBackend::PoolFor(const Job& job) {
   return best.warm() ? best : *pools_[FindRuntime(job.language, Runtime::Role::kPlain)];
 }
 
-std::unique_ptr<Operation> NativeBackend::Start(Job job, Done done) {
+std::unique_ptr<RunningJob> NativeBackend::Start(Job job, Done done) {
   return std::make_unique<Run>(*this, std::move(job), std::move(done));
 }
 

@@ -16,7 +16,7 @@ struct NativeOptions {
   bool fork = true;
   std::uint64_t spares = 4;
   std::uint64_t recycle_after = 10'000;
-  std::string warm = "python-data";  // Names of runtimes, separated by spaces.
+  std::vector<std::string> warm{"python-data"};  // Names of runtimes.
   Seconds idle_time{600};
 };
 
@@ -36,7 +36,7 @@ class NativeBackend final : public RunBackend {
   void StopForking(Language language);
   bool forks(Language language) const { return !cold_languages_.contains(language); }
 
-  std::unique_ptr<Operation> Start(Job job, Done done) override;
+  std::unique_ptr<RunningJob> Start(Job job, Done done) override;
 
  private:
   class Run;

@@ -46,7 +46,8 @@ bool HasWord(std::string_view text, std::string_view word) {
 std::vector<std::string> InterpreterArguments(Language language, const RunLimits& limits) {
   if (language == kPython) {
     // Unbuffered, so that what was printed survives a kill.
-    return {"/usr/bin/python3", "-u", fmt::format("{}/python/start.py", kGuestFilesDirectory)};
+    return {"/usr/bin/env", "python3", "-u",
+            fmt::format("{}/python/start.py", kGuestFilesDirectory)};
   }
   // V8 sizes its heap by the host's memory, and would let garbage outgrow the run's.
   const std::uint64_t old_space = limits.memory.count * 3 / 4;

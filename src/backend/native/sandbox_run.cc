@@ -2,111 +2,90 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/uio.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
-
-#include "channel/job.h"
 
 namespace sandlot {
 namespace {
 
-using JobSize = std::uint32_t;
-
 // How late a spent CPU allowance, or a memory kill that spared the main process, is noticed.
 constexpr Seconds kCheckInterval{0.25};
 
-std::size_t ConsoleBytes(const RunLimits& limits) {
-  constexpr std::size_t kLongestCharacter = 4;
-  return (limits.console_characters + 1) * kLongestCharacter;
-}
+using Buffer = std::array<char, 65536>;
 
-std::optional<ExitTrailer> TakeTrailer(std::string& stream) {
-  ExitTrailer trailer;
-  if (stream.size() < sizeof trailer) return std::nullopt;
-  std::memcpy(&trailer, &stream[stream.size() - sizeof trailer], sizeof trailer);
-  if (trailer.mark != ExitTrailer::kMark) return std::nullopt;
-  stream.resize(stream.size() - sizeof trailer);
-  return trailer;
-}
+// A pipe holds 1 MiB at most, and a process that is still alive must not keep us reading.
+constexpr int kLastReads = 16;
 
-Ending EndingOf(int wait_status) {
-  if (WIFSIGNALED(wait_status)) return Signaled{WTERMSIG(wait_status)};
-  return Exited{WEXITSTATUS(wait_status)};
+int NonBlocking(const UniqueFd& pipe) {
+  ::fcntl(pipe.get(), F_SETFL, O_NONBLOCK);
+  return pipe.get();
 }
 
 }  // namespace
-
-ssize_t SandboxRun::Stream::Read() {
-  std::array<char, 65536> buffer;
-  const ssize_t size = ::read(pipe.fd(), buffer.data(), buffer.size());
-  if (size > 0) head.append(buffer.data(), std::min<std::size_t>(size, keep - head.size()));
-  return size;
-}
 
 // The job goes out before anything else is set up, so that the guest works meanwhile.
 SandboxRun::SandboxRun(EventLoop& loop, Sandbox sandbox, const Job& job, const RunLimits& limits,
                        Done done)
     : job_(job),
       limits_(limits),
-      sent_(Feed(sandbox.job.get(), job.payload, 0)),
+      writer_(job, limits),
+      fed_(Feed(NonBlocking(sandbox.job))),
+      reader_(limits, *job.listener),
       slot_(std::move(sandbox.slot)),
       baseline_(sandbox.baseline),
       job_pipe_(loop, std::move(sandbox.job)),
-      result_(loop, std::move(sandbox.result), limits.result.bytes() + sizeof(ExitTrailer) + 1),
-      stdout_(loop, std::move(sandbox.stdout_pipe), ConsoleBytes(limits)),
-      stderr_(loop, std::move(sandbox.stderr_pipe), ConsoleBytes(limits)),
+      result_(loop, std::move(sandbox.result)),
+      stdout_(loop, std::move(sandbox.stdout_pipe)),
+      stderr_(loop, std::move(sandbox.stderr_pipe)),
       check_(loop),
       done_(std::move(done)) {
+  if (!fed_) {
+    check_.Start({}, [this] { Abort(fed_.error()); });
+    return;
+  }
   FeedRest();
-  result_.pipe.WhenReadable([this] { ReadResult(); });
-  stdout_.pipe.WhenReadable([this] { Drain(stdout_); });
-  stderr_.pipe.WhenReadable([this] { Drain(stderr_); });
+  result_.WhenReadable([this] { ReadResult(); });
+  stdout_.WhenReadable([this] { Drain(ConsoleStream::kStdout); });
+  stderr_.WhenReadable([this] { Drain(ConsoleStream::kStderr); });
   ScheduleCheck();
 }
 
-std::size_t SandboxRun::Feed(int pipe, std::string_view payload, std::size_t sent) {
-  // An empty pipe takes at least a page, so the size is never split.
-  JobSize size = payload.size();
-  if (sent == 0) {
-    ::fcntl(pipe, F_SETFL, O_NONBLOCK);
-  } else {
-    payload.remove_prefix(sent - sizeof size);
-  }
-  const std::array parts{
-      iovec{.iov_base = &size, .iov_len = sent == 0 ? sizeof size : 0},
-      iovec{.iov_base = const_cast<char*>(payload.data()), .iov_len = payload.size()}};
-  return sent + std::max<ssize_t>(0, ::writev(pipe, parts.data(), parts.size()));
+Result<bool> SandboxRun::Feed(int pipe) {
+  const std::string_view piece = TRY(writer_.Peek());
+  const ssize_t size = ::write(pipe, piece.data(), piece.size());
+  if (size < 0) return errno != EAGAIN;  // If the reader is gone, the result pipe will say why.
+  writer_.Advance(size);
+  return TRY(writer_.Peek()).empty();
 }
 
 void SandboxRun::FeedRest() {
-  if (sent_ == sizeof(JobSize) + job_.payload.size()) return;
+  if (*fed_) return;
   job_pipe_.WhenWritable([this] {
-    errno = 0;
-    sent_ = Feed(job_pipe_.fd(), job_.payload, sent_);
-    if (errno != EPIPE) FeedRest();  // If the reader is gone, the result pipe will say why.
+    fed_ = Feed(job_pipe_.fd());
+    if (!fed_) return Abort(fed_.error());
+    FeedRest();
   });
 }
 
-void SandboxRun::Drain(Stream& console) {
-  if (console.Read() != 0) console.pipe.WhenReadable([this, &console] { Drain(console); });
+ssize_t SandboxRun::ReadConsole(ConsoleStream stream) {
+  Buffer buffer;
+  const ssize_t size = ::read(PipeOf(stream).fd(), buffer.data(), buffer.size());
+  if (size > 0) job_.listener->OnConsole(stream, std::string_view(buffer.data(), size));
+  return size;
+}
+
+void SandboxRun::Drain(ConsoleStream stream) {
+  if (ReadConsole(stream) != 0) PipeOf(stream).WhenReadable([this, stream] { Drain(stream); });
 }
 
 void SandboxRun::ReadResult() {
-  const ssize_t size = result_.Read();
-  if (result_.full()) {
-    Finish(Exceeded::kResultSize);
-  } else if (const std::optional<ExitTrailer> trailer = TakeTrailer(result_.head)) {
-    const std::uint64_t peak = static_cast<std::uint64_t>(trailer->peak_memory_kib) << 10U;
-    Finish(EndingOf(trailer->wait_status), peak);
-  } else if (size == 0) {
-    Finish(Signaled{SIGKILL});
-  } else {
-    result_.pipe.WhenReadable([this] { ReadResult(); });
-  }
+  Buffer buffer;
+  const ssize_t size = ::read(result_.fd(), buffer.data(), buffer.size());
+  const Result<> read = reader_.Feed(std::string_view(buffer.data(), std::max<ssize_t>(size, 0)));
+  if (!read) return Abort(read.error());
+  if (reader_.ending() || size == 0) return Finish(reader_.ending().value_or(Signaled{SIGKILL}));
+  result_.WhenReadable([this] { ReadResult(); });
 }
 
 void SandboxRun::ScheduleCheck() {
@@ -129,20 +108,27 @@ void SandboxRun::CheckLimits() {
 
 bool SandboxRun::JobWasNeverRead() const {
   int unread = 0;
-  return ::ioctl(job_pipe_.fd(), FIONREAD, &unread) == 0 && std::cmp_equal(unread, sent_);
+  return ::ioctl(job_pipe_.fd(), FIONREAD, &unread) == 0 && std::cmp_equal(unread, writer_.sent());
 }
 
-void SandboxRun::Finish(Ending ending, std::uint64_t peak_memory_bytes) {
+Usage SandboxRun::UsageSoFar() const {
+  return {.wall = Clock::now() - start_,
+          .cpu = (slot_->meter.Read() - baseline_).cpu,
+          .peak_memory_bytes = slot_->meter.CurrentMemory(slot_->cgroups)};
+}
+
+void SandboxRun::Finish(Ending ending) {
   Done done = std::move(done_);
-  if (!std::holds_alternative<Exceeded>(ending) && result_.head.empty() && JobWasNeverRead()) {
+  if (!std::holds_alternative<Exceeded>(ending) && reader_.json().empty() && JobWasNeverRead()) {
     done(std::nullopt);
     return;
   }
   const Milliseconds wall = Clock::now() - start_;
-  for (Stream* console : {&stdout_, &stderr_}) {
-    while (!console->full() && console->Read() > 0) {
+  for (const ConsoleStream stream : {ConsoleStream::kStdout, ConsoleStream::kStderr}) {
+    for (int reads = 0; reads < kLastReads && ReadConsole(stream) > 0; ++reads) {
     }
   }
+  std::uint64_t peak_memory_bytes = reader_.peak_memory_bytes();
   const CgroupMeter::Reading used = slot_->meter.Read() - baseline_;
   if (used.memory_kills > 0) {
     ending = used.memory_limit_hits > 0 ? Exceeded::kMemory : Exceeded::kTotalMemory;
@@ -151,9 +137,7 @@ void SandboxRun::Finish(Ending ending, std::uint64_t peak_memory_bytes) {
   if (peak_memory_bytes == 0) peak_memory_bytes = slot_->meter.CurrentMemory(slot_->cgroups);
   done(Execution{.ending = ending,
                  .was_refused_a_process = used.refused_processes > 0,
-                 .result = std::move(result_.head),
-                 .stdout_head = std::move(stdout_.head),
-                 .stderr_head = std::move(stderr_.head),
+                 .result = std::move(reader_.json()),
                  .usage = {.wall = wall, .cpu = used.cpu, .peak_memory_bytes = peak_memory_bytes}});
 }
 

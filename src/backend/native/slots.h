@@ -16,7 +16,8 @@ struct Slot {
   std::uint32_t number = 0;
   Descriptors cgroups;
   CgroupMeter meter;
-  UniqueFd network;  // Empty until its first sandbox has made one.
+  UniqueFd network;       // Empty until its first sandbox has made one.
+  UniqueFd proxy_socket;  // Made in that namespace, which the daemon cannot enter.
 };
 
 class Slots {

@@ -1,0 +1,81 @@
+#include "api/native/door.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace sandlot {
+
+Result<Project> Door::Authenticate(const HttpRequest& request) const {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view header = request.Header("authorization");
+  if (AsciiLower(header.substr(0, kScheme.size())) != kScheme) {
+    return Fail("send the API key in the header \"Authorization: Bearer KEY\"",
+                ErrorKind::kUnauthorized);
+  }
+  const std::string_view key = Trim(header.substr(kScheme.size()));
+  const Projects& projects = storage().projects();
+  return SecretsMatch(key, operator_key_) ? projects.Get(std::string(kDefaultProject))
+                                          : projects.Authenticate(key);
+}
+
+void Door::Add(Route route) const {
+  route.authorize = [this](const HttpRequest& request) -> Result<std::any> {
+    return std::any(TRY(Authenticate(request)));
+  };
+  router_.Add(std::move(route));
+}
+
+void Door::Add(std::string method, std::string path, Handler handle) const {
+  Add({.method = std::move(method), .path = std::move(path), .handle = std::move(handle)});
+}
+
+void Door::AddBlocking(std::string method, std::string path, BlockingHandler handle) const {
+  Add(std::move(method), std::move(path), OffTheLoop(std::move(handle)));
+}
+
+Handler Door::OffTheLoop(BlockingHandler handle) const {
+  return [&workers = storage().workers(), handle = std::move(handle)](HttpRequest request,
+                                                                      Respond respond) -> Handled {
+    return workers.Run([handle, request = std::move(request)]() mutable { return handle(request); },
+                       std::move(respond));
+  };
+}
+
+const Project& ProjectOf(const HttpRequest& request) {
+  return std::any_cast<const Project&>(request.caller);
+}
+
+Result<Parameters> ParseParameters(const HttpRequest& request,
+                                   const std::vector<std::string_view>& known) {
+  Parameters parameters;
+  for (const std::string_view name : known) parameters.emplace(name, "");
+  for (auto& [name, value] : request.Query()) {
+    if (!parameters.contains(name)) {
+      return Invalid(fmt::format("the query has an unknown parameter {}; it takes {}", Quoted(name),
+                                 fmt::join(known, ", ")));
+    }
+    parameters[name] = std::move(value);
+  }
+  return parameters;
+}
+
+Result<PageRequest> ParsePage(Parameters& parameters) {
+  constexpr std::uint64_t kLargestPage = 1000;
+  PageRequest page;
+  if (const std::string& cursor = parameters["cursor"]; !cursor.empty()) {
+    if (!IsPlainName(cursor, "_", 100)) return Invalid("cursor must be an earlier next_cursor");
+    page.before = cursor;
+  }
+  if (const std::string& limit = parameters["limit"]; !limit.empty()) {
+    page.limit = ParseNumber<std::uint64_t>(limit).value_or(0);
+  }
+  if (page.limit >= 1 && page.limit <= kLargestPage) return page;
+  return Invalid(fmt::format("limit must be a whole number from 1 to {}", kLargestPage));
+}
+
+HttpResponse Deleted() { return {.body = R"({"deleted":true})"}; }
+
+}  // namespace sandlot

@@ -1,0 +1,64 @@
+#include "api/native/native_api.h"
+
+#include "api/native/run_routes.h"
+#include "base/holder.h"
+#include "run/probes.h"
+
+namespace sandlot {
+namespace {
+
+Handled Health(const HttpRequest& /*request*/, Respond respond) {
+  respond(HttpResponse{.body = R"({"status":"ok"})"});
+  return nullptr;
+}
+
+Handled Metrics(const RunService& runs, const HttpRequest& request, Respond respond) {
+  if (ProjectOf(request).name != kDefaultProject) {
+    return Fail("metrics cover all projects, so they take a key of the project \"default\"",
+                ErrorKind::kForbidden);
+  }
+  respond(HttpResponse{.body = runs.MetricsText(),
+                       .content_type = "text/plain; version=0.0.4; charset=utf-8"});
+  return nullptr;
+}
+
+}  // namespace
+
+NativeApi::NativeApi(Router& router, RunService& runs, std::string operator_key, Json image)
+    : door_(router, runs, std::move(operator_key)),
+      idempotency_(runs.storage()),
+      image_(std::move(image)) {
+  router.Add({.method = "GET", .path = "/health", .handle = Health});
+  AddRunRoutes(door_, idempotency_);
+  AddFileRoutes(door_);
+  AddVariableRoutes(door_);
+  AddSecretRoutes(door_);
+  door_.Add("GET", "/metrics", std::bind_front(Metrics, std::cref(runs)));
+  door_.Add("GET", "/v1/runtimes", [this](const HttpRequest&, Respond respond) {
+    return GetRuntimes(std::move(respond));
+  });
+}
+
+Handled NativeApi::GetRuntimes(Respond respond) {
+  if (!runtimes_.empty()) {
+    respond(HttpResponse{.body = runtimes_});
+    return nullptr;
+  }
+  const auto on_listed = [this](const Result<Json>& listed) {
+    listing_runtimes_.reset();
+    if (listed) {
+      runtimes_ =
+          JsonWriter().BeginObject().Member("image", image_).Splice(*listed).EndObject().Take();
+    }
+    for (const auto& waiter : std::exchange(asking_for_runtimes_, {})) {
+      if (const auto answer = waiter.lock()) {
+        (*answer)(listed ? Result<HttpResponse>(HttpResponse{.body = runtimes_})
+                         : std::unexpected(listed.error()));
+      }
+    }
+  };
+  if (!listing_runtimes_) listing_runtimes_ = ListRuntimes(door_.runs().context(), on_listed);
+  return Hold(std::move(respond), asking_for_runtimes_.emplace_back());
+}
+
+}  // namespace sandlot

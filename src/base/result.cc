@@ -1,0 +1,15 @@
+#include "base/result.h"
+
+#include <array>
+
+namespace sandlot {
+
+std::string_view NameOf(ErrorKind kind) {
+  constexpr std::array kNames{
+      "internal",           "invalid_request", "unauthorized", "not_found",
+      "method_not_allowed", "too_large",       "unsupported",  "busy",
+      "unavailable",        "forbidden",       "conflict",     "storage_full"};
+  return kNames.at(std::to_underlying(kind));
+}
+
+}  // namespace sandlot

@@ -1,0 +1,30 @@
+// Which image a daemon serves. Its data directory remembers the last one that worked, so that a
+// package which fails to install costs the new packages and not the service.
+#pragma once
+
+#include <string>
+
+#include "base/json.h"
+#include "cli/settings.h"
+
+namespace sandlot {
+
+struct ServedImage {
+  // Builds it if need be.
+  static Result<ServedImage> Choose(const Settings& settings);
+
+  // Once it has run code. Needs no privilege.
+  void Remember() const;
+
+  // {"id", "packages_error"?}
+  Json Describe() const;
+
+  std::string path;
+  std::string packages_error;
+  UniqueFd memory;
+};
+
+// Empty if there is none.
+std::string LastServedImage(const Settings& settings);
+
+}  // namespace sandlot

@@ -1,0 +1,132 @@
+#include "egress/dialer.h"
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+
+#include <cstring>
+
+namespace sandlot {
+namespace {
+
+constexpr std::size_t kResolverThreads = 64;
+// An address that has others behind it gets less time, since a broken route often just stays
+// silent.
+constexpr Seconds kTimeBeforeNextAddress{3};
+constexpr Seconds kTimeForLastAddress{20};
+
+struct Candidate {
+  const sockaddr& address() const { return reinterpret_cast<const sockaddr&>(storage); }
+
+  sockaddr_storage storage{};
+  socklen_t size = 0;
+};
+using Candidates = std::vector<Candidate>;
+
+Result<Candidates> LookUp(const Endpoint& endpoint) {
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int status =
+      ::getaddrinfo(endpoint.host.c_str(), std::to_string(endpoint.port).c_str(), &hints, &found);
+  if (status != 0) {
+    return Fail(fmt::format("cannot resolve {}: {}", endpoint.host, ::gai_strerror(status)));
+  }
+  Candidates candidates;
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    Candidate& candidate = candidates.emplace_back();
+    candidate.size = entry->ai_addrlen;
+    std::memcpy(&candidate.storage, entry->ai_addr, entry->ai_addrlen);
+  }
+  ::freeaddrinfo(found);
+  return candidates;
+}
+
+// The addresses that may be dialled, the best first.
+Result<Candidates> Choose(const EgressPolicy& policy, const Endpoint& endpoint) {
+  if (auto refusal = policy.JudgeName(endpoint.host)) return Fail(*refusal, ErrorKind::kForbidden);
+  const std::optional<ChainedProxy>& chain = policy.chain();
+  if (chain && chain->judges_addresses) return LookUp(chain->endpoint);
+  Candidates candidates = TRY(LookUp(endpoint));
+  std::string why;
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    const auto refusal = policy.JudgeAddress(endpoint.host, Address::Of(candidate.address()));
+    if (refusal) why = *refusal;
+    return refusal.has_value();
+  });
+  // Another proxy might pick any of them.
+  if (candidates.empty() || (chain && !why.empty())) return Fail(why, ErrorKind::kForbidden);
+  return chain ? LookUp(chain->endpoint) : candidates;
+}
+
+class Dialling final : public Operation {
+ public:
+  Dialling(Dialer& dialer, Workers& resolvers, const Endpoint& endpoint, Dialer::Done done)
+      : loop_(dialer.loop()),
+        name_(dialer.policy().chain() ? "network.proxy" : endpoint.Text()),
+        deadline_(loop_),
+        done_(std::move(done)) {
+    lookup_ =
+        resolvers.Run([&policy = dialer.policy(), endpoint] { return Choose(policy, endpoint); },
+                      [this](Result<Candidates> candidates) {
+                        if (!candidates) return Finish(std::unexpected(candidates.error()));
+                        candidates_ = *std::move(candidates);
+                        TryNext(0);
+                      });
+  }
+
+ private:
+  void TryNext(int last_error) {
+    while (next_ < candidates_.size()) {
+      const Candidate& candidate = candidates_[next_++];
+      UniqueFd socket(
+          ::socket(candidate.storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+      if (socket && (::connect(socket.get(), &candidate.address(), candidate.size) == 0 ||
+                     errno == EINPROGRESS)) {
+        socket_ = std::make_unique<Watch>(loop_, std::move(socket));
+        socket_->WhenWritable([this] { OnOutcome(); });
+        deadline_.Start(next_ < candidates_.size() ? kTimeBeforeNextAddress : kTimeForLastAddress,
+                        [this] { TryNext(ETIMEDOUT); });
+        return;
+      }
+      last_error = errno;
+    }
+    errno = last_error;
+    Finish(SystemError("connect to", name_));
+  }
+
+  void OnOutcome() {
+    int error = 0;
+    socklen_t size = sizeof error;
+    ::getsockopt(socket_->fd(), SOL_SOCKET, SO_ERROR, &error, &size);
+    if (error != 0) return TryNext(error);
+    const int on = 1;
+    ::setsockopt(socket_->fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    Finish(socket_->Release());
+  }
+
+  void Finish(Result<UniqueFd> socket) {
+    deadline_.Cancel();
+    socket_.reset();
+    std::exchange(done_, nullptr)(std::move(socket));
+  }
+
+  EventLoop& loop_;
+  std::string name_;
+  Candidates candidates_;
+  std::size_t next_ = 0;
+  std::unique_ptr<Operation> lookup_;
+  std::unique_ptr<Watch> socket_;
+  Timer deadline_;
+  Dialer::Done done_;
+};
+
+}  // namespace
+
+Dialer::Dialer(EventLoop& loop, EgressPolicy policy)
+    : loop_(loop), policy_(std::move(policy)), resolvers_(loop, kResolverThreads) {}
+
+std::unique_ptr<Operation> Dialer::Dial(const Endpoint& endpoint, Done done) {
+  return std::make_unique<Dialling>(*this, resolvers_, endpoint, std::move(done));
+}
+
+}  // namespace sandlot

@@ -1,0 +1,49 @@
+// One sandbox's way out: an HTTP and CONNECT proxy on its own loopback.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "egress/dialer.h"
+
+namespace sandlot {
+
+struct NetworkUsage {
+  std::uint64_t requests = 0;         // Plain requests and tunnels, refused ones too.
+  std::uint64_t bytes = 0;            // In both directions.
+  std::vector<std::string> refusals;  // The first few that differ.
+};
+
+class EgressProxy {
+ public:
+  explicit EgressProxy(Dialer& dialer, std::function<void(std::string_view)> on_refusal = nullptr)
+      : dialer_(dialer), on_refusal_(std::move(on_refusal)), retry_(dialer.loop()) {}
+
+  // Takes an unbound TCP socket that was made in the sandbox's network namespace.
+  Result<> Listen(UniqueFd socket);
+
+  const NetworkUsage& usage() const { return usage_; }
+
+ private:
+  class Relay;
+
+  void Accept();
+  Result<> CountRequest();
+  Result<> CountBytes(std::size_t bytes);
+  void NoteRefusal(const std::string& why);
+
+  Dialer& dialer_;
+  std::function<void(std::string_view)> on_refusal_;  // Told of those that the usage keeps.
+  NetworkUsage usage_;
+  std::unique_ptr<Watch> listener_;
+  Timer retry_;
+  std::list<std::unique_ptr<Operation>> relays_;
+};
+
+// The variables by which programs in the sandbox find it.
+std::vector<std::pair<std::string, std::string>> ProxyEnvironment();
+
+}  // namespace sandlot

@@ -1,0 +1,95 @@
+#include "egress/rewrite.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+bool IsHopByHop(std::string_view name) {
+  const std::string lower = AsciiLower(name);
+  return lower == "connection" || lower == "keep-alive" || lower == "proxy-connection" ||
+         lower == "proxy-authorization" || lower == "upgrade";
+}
+
+// We write these ourselves, so that the next hop cannot read the request otherwise than we did.
+bool IsFraming(std::string_view name) {
+  const std::string lower = AsciiLower(name);
+  return lower == "host" || lower == "content-length" || lower == "transfer-encoding";
+}
+
+Result<Endpoint> EndpointOf(std::string_view authority, std::uint16_t default_port) {
+  std::optional<Endpoint> endpoint = Endpoint::Parse(authority, default_port);
+  if (!endpoint) return Invalid("the request names no valid host and port");
+  return *std::move(endpoint);
+}
+
+Result<Forwarding> PlanTunnel(const HttpRequest& request,
+                              const std::optional<ChainedProxy>& chain) {
+  Forwarding plan{.endpoint = TRY(EndpointOf(request.target, 0)), .is_tunnel = true};
+  if (chain) {
+    plan.head = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", plan.endpoint.Text(),
+                            chain->authorization);
+  } else {
+    plan.reply = "HTTP/1.1 200 Connection established\r\n\r\n";
+  }
+  return plan;
+}
+
+}  // namespace
+
+Result<Forwarding> PlanForwarding(RequestParser& parser, const std::optional<ChainedProxy>& chain) {
+  constexpr std::string_view kScheme = "http://";
+  const HttpRequest& request = parser.request();
+  if (request.method == "CONNECT") return PlanTunnel(request, chain);
+
+  std::string_view authority = request.Header("host");
+  std::string path = request.target;
+  if (AsciiLower(path.substr(0, kScheme.size())) == kScheme) {
+    const std::size_t end = std::min(path.find_first_of("/?#", kScheme.size()), path.size());
+    authority = std::string_view(request.target).substr(kScheme.size(), end - kScheme.size());
+    authority.remove_prefix(authority.rfind('@') + 1);
+    path.replace(0, end, path[end] == '/' ? "" : "/");
+  } else if (!path.starts_with('/')) {
+    return Invalid("only http:// is forwarded; HTTPS and other protocols need a CONNECT tunnel");
+  }
+  Forwarding plan{.endpoint = TRY(EndpointOf(authority, 80))};
+  plan.head =
+      fmt::format("{} {}{} HTTP/1.{}\r\nHost: {}\r\n{}", request.method,
+                  chain ? std::string(kScheme).append(authority) : "", path,
+                  parser.takes_chunks() ? 1 : 0, authority, chain ? chain->authorization : "");
+  for (const auto& [name, value] : request.headers) {
+    if (!IsHopByHop(name) && !IsFraming(name)) plan.head += fmt::format("{}: {}\r\n", name, value);
+  }
+  if (const auto length = parser.content_length()) {
+    plan.head += fmt::format("Content-Length: {}\r\n", *length);
+  }
+  if (parser.chunked()) plan.head += "Transfer-Encoding: chunked\r\n";
+  plan.head += "Connection: close\r\n\r\n";
+  return plan;
+}
+
+std::string WithConnectionClose(std::string_view head) {
+  std::string rewritten;
+  for (const std::string_view line : Split(head, '\n')) {
+    if (line != "\r" && !IsHopByHop(line.substr(0, line.find(':')))) {
+      rewritten.append(line).push_back('\n');
+    }
+  }
+  return rewritten + "Connection: close\r\n\r\n";
+}
+
+std::string RefusalResponse(const Error& error) {
+  unsigned status = error.kind == ErrorKind::kInternal ? 502 : 400;
+  if (error.kind == ErrorKind::kForbidden) status = 403;
+  const std::string why = "Sandlot: " + error.message;
+  return fmt::format(
+      "HTTP/1.1 {0} {1}\r\nContent-Type: text/plain\r\nContent-Length: {2}\r\n"
+      "Connection: close\r\n\r\n{1}\n",
+      status, why, why.size() + 1);
+}
+
+}  // namespace sandlot

@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "base/crypto.h"
+#include "base/files.h"
+#include "image/oci.h"
+#include "image/progress.h"
+#include "image/tar_writer.h"
+
+namespace sandlot {
+namespace {
+
+struct Blob {
+  static Blob Of(std::string_view content) { return {Sha256Hex(content), content.size()}; }
+
+  std::string Path() const { return "blobs/sha256/" + digest; }
+  std::string Descriptor(std::string_view type) const {
+    return fmt::format(
+        R"("mediaType":"application/vnd.oci.image.{}","digest":"sha256:{}","size":{})", type,
+        digest, size);
+  }
+
+  std::string digest;
+  std::uint64_t size = 0;
+};
+
+Result<> WriteLayer(const std::string& path, const std::string& step, const ByteSink& sink) {
+  Progress progress(step);
+  TarWriter layer([&](std::string_view bytes) {
+    progress.Add(bytes.size());
+    return sink(bytes);
+  });
+  TRY(layer.AddTree(path));
+  return layer.Close();
+}
+
+// An image never changes, so reading it twice spares a temporary copy.
+Result<Blob> MeasureLayer(const std::string& path) {
+  Sha256 hash;
+  std::uint64_t size = 0;
+  TRY(WriteLayer(path, "Hashing the image", [&](std::string_view bytes) {
+    hash.Add(bytes);
+    size += bytes.size();
+    return Result<>();
+  }));
+  return Blob{hash.TakeHex(), size};
+}
+
+Result<> WriteArchive(const std::string& path, const ByteSink& sink) {
+  const Blob layer = TRY(MeasureLayer(path));
+  const std::string tag = "localhost/sandlot:" + ImageId(path);
+  const std::string config = fmt::format(
+      R"({{"architecture":"{}","os":"linux","config":{{"Cmd":["bash"],)"
+      R"("Env":["PATH=/opt/node/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}},)"
+      R"("rootfs":{{"type":"layers","diff_ids":["sha256:{}"]}}}})",
+      OciArchitecture(), layer.digest);
+  const std::string manifest =
+      fmt::format(R"({{"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json",)"
+                  R"("config":{{{}}},"layers":[{{{}}}]}})",
+                  Blob::Of(config).Descriptor("config.v1+json"), layer.Descriptor("layer.v1.tar"));
+
+  TarWriter archive(sink);
+  TRY(archive.AddFile("oci-layout", R"({"imageLayoutVersion":"1.0.0"})"));
+  TRY(archive.AddFile(
+      "index.json",
+      fmt::format(
+          R"({{"schemaVersion":2,"manifests":[{{{},"annotations":{{)"
+          R"("io.containerd.image.name":"{}","org.opencontainers.image.ref.name":"{}"}}}}]}})",
+          Blob::Of(manifest).Descriptor("manifest.v1+json"), tag, ImageId(path))));
+  TRY(archive.AddFile("manifest.json",
+                      fmt::format(R"([{{"Config":"{}","RepoTags":["{}"],"Layers":["{}"]}}])",
+                                  Blob::Of(config).Path(), tag, layer.Path())));
+  for (const std::string& blob : {config, manifest})
+    TRY(archive.AddFile(Blob::Of(blob).Path(), blob));
+  TRY(archive.AddFile(layer.Path(), layer.size,
+                      std::bind_front(WriteLayer, path, "Writing the image")));
+  return archive.Close();
+}
+
+}  // namespace
+
+std::string_view OciArchitecture() {
+#if defined(__x86_64__)
+  return "amd64";
+#else
+  return "arm64";
+#endif
+}
+
+Result<> ExportImage(const std::string& path, const std::string& file) {
+  const UniqueFd pin = TRY(PinImage(path));
+  const auto write = [&](int fd) {
+    return WriteArchive(path, [&](std::string_view bytes) { return WriteAll(fd, bytes, file); });
+  };
+  if (file == "-") return write(STDOUT_FILENO);
+  // So that a failure leaves neither half an archive nor an earlier one damaged.
+  const std::string draft = file + ".part";
+  const UniqueFd output = TRY(Open(draft, O_WRONLY | O_CREAT | O_TRUNC));
+  Result<> written = write(output.get());
+  if (written && std::rename(draft.c_str(), file.c_str()) != 0)
+    written = SystemError("create", file);
+  if (!written) ::unlink(draft.c_str());
+  return written;
+}
+
+}  // namespace sandlot

@@ -1,0 +1,69 @@
+#include "jail/install_jail.h"
+
+#include <linux/capability.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/files.h"
+#include "jail/identity.h"
+#include "jail/mounts.h"
+
+namespace sandlot {
+namespace {
+
+// What dpkg needs to lay down other users' files.
+constexpr std::uint32_t kInstallerCapabilities =
+    CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER) |
+    CAP_TO_MASK(CAP_FSETID) | CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SETGID) |
+    CAP_TO_MASK(CAP_SETUID);
+
+Result<> RaiseLoopback() {
+  ifreq loopback{};
+  std::ranges::copy("lo", static_cast<char*>(loopback.ifr_name));
+  loopback.ifr_flags = IFF_UP;
+  const UniqueFd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) != 0) return SystemError("raise the loopback");
+  return {};
+}
+
+}  // namespace
+
+Result<Child> StartInstallJail(const Jail& jail, const std::string& directory,
+                               std::vector<int> keep, const std::function<Result<>()>& body) {
+  const std::vector<UniqueFd> cgroups = TRY(jail.cgroups->MakeSlot(0, jail.spec->slot_limits));
+  std::vector<int> for_set_up = keep;
+  for_set_up.push_back(jail.user_namespace.get());
+  for (const UniqueFd& cgroup : cgroups) for_set_up.push_back(cgroup.get());
+  const auto set_up = [&]() -> Result<> {
+    for (const UniqueFd& cgroup : cgroups) TRY(WriteFile("cgroup.procs", "0", cgroup.get()));
+    if (::chdir(directory.c_str()) != 0) return SystemError("enter", directory);
+    TRY(EnterUserNamespace(jail.user_namespace.get()));
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // Changing user cleared it.
+    if (::unshare(kJailNamespaces) != 0) return SystemError("make the namespaces of a jail");
+    ::umask(022);
+    TRY(RaiseLoopback());
+    return TRY(Child::Fork(body, keep)).Wait();
+  };
+  return Child::Fork(set_up, for_set_up);
+}
+
+Result<> ConfineInstaller(const Jail& jail, const std::string& root) {
+  if (::setsid() < 0) return SystemError("leave the terminal");
+  if (::chdir(root.c_str()) != 0) return SystemError("enter", root);
+  TRY(EnterWritableRoot());
+  // So that the installer cannot reach this process' memory or descriptors through /proc.
+  if (::prctl(PR_SET_DUMPABLE, 0) != 0) return SystemError("hide from the installer");
+  TRY(LimitResources());
+  TRY(LimitCapabilities(kInstallerCapabilities));
+  TRY(ApplyFilter(jail.server_filter));
+  return ApplyFilter(jail.run_filter);
+}
+
+}  // namespace sandlot

@@ -1,0 +1,83 @@
+#include "project/projects.h"
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+// A key starts with its id, so that whoever holds it can tell which one it is in a list.
+constexpr std::size_t kIdBytes = 4;
+constexpr std::size_t kSecretBytes = 24;
+
+Project ProjectOf(const SqlRow& row) {
+  return {.name = row[0], .concurrency = static_cast<std::uint64_t>(row.Integer(1))};
+}
+
+}  // namespace
+
+Result<Project> Projects::Get(const std::string& name) const {
+  const SqlRows rows =
+      TRY(database_.Query("SELECT name, concurrency FROM projects WHERE name = ?", {name}));
+  if (rows.empty()) return Fail("there is no project " + Quoted(name), ErrorKind::kNotFound);
+  return ProjectOf(rows[0]);
+}
+
+Result<std::vector<Project>> Projects::List() const {
+  const SqlRows rows = TRY(database_.Query("SELECT name, concurrency FROM projects ORDER BY name"));
+  std::vector<Project> projects;
+  for (const SqlRow& row : rows) projects.push_back(ProjectOf(row));
+  return projects;
+}
+
+Result<> Projects::Ensure(const std::string& name) const {
+  if (!IsPlainName(name, "-_.", 64) || name != AsciiLower(name)) {
+    return Invalid("a project's name has up to 64 lower-case letters, digits, - _ and ., unlike " +
+                   Quoted(name));
+  }
+  return database_.Execute("INSERT INTO projects (name) VALUES (?) ON CONFLICT DO NOTHING", {name});
+}
+
+Result<> Projects::SetConcurrency(const std::string& name, std::uint64_t concurrency) const {
+  TRY(Ensure(name));
+  return database_.Execute("UPDATE projects SET concurrency = ? WHERE name = ?",
+                           {concurrency, name});
+}
+
+Result<std::string> Projects::CreateKey(const std::string& project,
+                                        const std::string& label) const {
+  TRY(Ensure(project));
+  const std::string id = "sl_" + RandomHex(kIdBytes);
+  std::string key = id + "_" + RandomHex(kSecretBytes);
+  TRY(database_.Execute("INSERT INTO api_keys VALUES (?, ?, ?, ?, ?)",
+                        {id, project, Sha256Hex(key), ToUtf8(label), Now()}));
+  return key;
+}
+
+Result<std::vector<ApiKey>> Projects::ListKeys() const {
+  const SqlRows rows = TRY(database_.Query(
+      "SELECT id, project, label, created_at FROM api_keys ORDER BY project, created_at"));
+  std::vector<ApiKey> keys;
+  for (const SqlRow& row : rows) {
+    keys.push_back({.id = row[0], .project = row[1], .label = row[2], .created_at = row.Time(3)});
+  }
+  return keys;
+}
+
+Result<> Projects::RevokeKey(const std::string& id_or_key) const {
+  const SqlRows removed =
+      TRY(database_.Query("DELETE FROM api_keys WHERE id = ? OR sha256 = ? RETURNING id",
+                          {id_or_key, Sha256Hex(id_or_key)}));
+  if (removed.empty()) return Fail("there is no such key", ErrorKind::kNotFound);
+  return {};
+}
+
+Result<Project> Projects::Authenticate(std::string_view key) const {
+  const SqlRows rows = TRY(database_.Query(
+      "SELECT name, concurrency FROM api_keys JOIN projects ON name = project WHERE sha256 = ?",
+      {Sha256Hex(key)}));
+  if (rows.empty()) return Fail("the API key is wrong", ErrorKind::kUnauthorized);
+  return ProjectOf(rows[0]);
+}
+
+}  // namespace sandlot

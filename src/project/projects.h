@@ -1,0 +1,52 @@
+// Projects and their API keys. A key is kept only as its hash; it is random, so that needs no salt.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "store/database.h"
+
+namespace sandlot {
+
+// The operator's own key belongs to it.
+inline constexpr std::string_view kDefaultProject = "default";
+
+struct Project {
+  std::string name{kDefaultProject};
+  std::uint64_t concurrency = 0;  // 0 for runs.project_concurrency.
+};
+
+struct ApiKey {
+  std::string id;
+  std::string project;
+  std::string label;
+  WallTime created_at;
+};
+
+class Projects {
+ public:
+  explicit Projects(Database& database) : database_(database) {}
+
+  Result<Project> Get(const std::string& name) const;
+  Result<std::vector<Project>> List() const;
+
+  // These two make the project if it is new.
+  Result<> SetConcurrency(const std::string& name, std::uint64_t concurrency) const;
+  Result<std::string> CreateKey(const std::string& project, const std::string& label) const;
+
+  Result<std::vector<ApiKey>> ListKeys() const;
+
+  // Takes a key's id, or the key.
+  Result<> RevokeKey(const std::string& id_or_key) const;
+
+  // Fails with kUnauthorized.
+  Result<Project> Authenticate(std::string_view key) const;
+
+ private:
+  Result<> Ensure(const std::string& name) const;
+
+  Database& database_;
+};
+
+}  // namespace sandlot

@@ -1,0 +1,91 @@
+#include "project/vault.h"
+
+#include <fmt/core.h>
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+constexpr std::size_t kMaxValueBytes = 65536;
+
+// Ties a value to its row, so that it cannot be moved to another project.
+std::string Context(std::string_view project, std::string_view name) {
+  return fmt::format("secret/{}/{}", project, name);
+}
+
+Result<> Check(const std::string& name, std::string_view value) {
+  if (!IsPlainName(name, "_", 128) || (name[0] >= '0' && name[0] <= '9')) {
+    return Invalid(Quoted(name) +
+                   " cannot name an environment variable: use up to 128 letters, digits and _, "
+                   "and no digit first");
+  }
+  if (value.empty() || value.contains('\0') || !IsUtf8(value)) {
+    return Invalid("a secret's value must be UTF-8 text, not empty and without NUL");
+  }
+  if (value.size() > kMaxValueBytes) {
+    return Fail(fmt::format("a secret has at most {} bytes", kMaxValueBytes), ErrorKind::kTooLarge);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Vault> Vault::Open(Database& database, std::string key) {
+  Vault vault(database, std::move(key));
+  const SqlRows rows = TRY(database.Query("SELECT project, name, sealed FROM secrets LIMIT 1"));
+  for (const SqlRow& row : rows) TRY(vault.Unlock(row));
+  return vault;
+}
+
+Result<std::string> Vault::Unlock(const SqlRow& row) const {
+  std::optional<std::string> value = Unseal(key_, Context(row[0], row[1]), row[2]);
+  if (value) return *std::move(value);
+  return Fail(
+      "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory, is "
+      "not the key that they were stored with");
+}
+
+Result<Vault::Entry> Vault::Put(const std::string& project, const std::string& name,
+                                std::string_view value) const {
+  TRY(Check(name, value));
+  const Entry entry{.name = name, .updated_at = Now()};
+  const std::string sealed = Seal(key_, Context(project, name), value);
+  TRY(database_.Transact([&]() -> Result<> {
+    const SqlRows others = TRY(database_.Query(
+        "SELECT count(*) FROM secrets WHERE project = ? AND name != ?", {project, name}));
+    if (std::cmp_greater_equal(others[0].Integer(0), kMaxSecretsPerProject)) {
+      return Fail(fmt::format("a project has at most {} secrets", kMaxSecretsPerProject),
+                  ErrorKind::kTooLarge);
+    }
+    return database_.Execute("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?, ?)",
+                             {project, name, entry.updated_at, SqlBytes{sealed}});
+  }));
+  return entry;
+}
+
+Result<std::vector<Vault::Entry>> Vault::List(const std::string& project) const {
+  const SqlRows rows = TRY(database_.Query(
+      "SELECT name, updated_at FROM secrets WHERE project = ? ORDER BY name", {project}));
+  std::vector<Entry> entries;
+  for (const SqlRow& row : rows) entries.push_back({.name = row[0], .updated_at = row.Time(1)});
+  return entries;
+}
+
+Result<> Vault::Delete(const std::string& project, const std::string& name) const {
+  const SqlRows removed = TRY(database_.Query(
+      "DELETE FROM secrets WHERE project = ? AND name = ? RETURNING name", {project, name}));
+  if (removed.empty()) return Fail("there is no secret " + Quoted(name), ErrorKind::kNotFound);
+  return {};
+}
+
+Result<Secrets> Vault::Reveal(const std::string& project) const {
+  const SqlRows rows = TRY(
+      database_.Query("SELECT project, name, sealed FROM secrets WHERE project = ?", {project}));
+  Secrets secrets;
+  for (const SqlRow& row : rows) secrets[row[1]] = TRY(Unlock(row));
+  return secrets;
+}
+
+}  // namespace sandlot

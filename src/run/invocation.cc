@@ -1,0 +1,109 @@
+#include "run/invocation.h"
+
+#include "base/text.h"
+#include "run/verdict.h"
+
+namespace sandlot {
+namespace {
+
+void WriteTypes(JsonWriter& job, std::string_view key, const std::vector<Field>& fields) {
+  job.Key(key).BeginObject();
+  for (const Field& field : fields) job.Member(field.name, NameOf(field.type));
+  job.EndObject();
+}
+
+void WriteSurroundings(JsonWriter& job, const RunContext& context, const RunRequest& request,
+                       std::map<std::string, std::string> environment) {
+  if (request.has_network) {
+    const std::string& certificates = context.dialer->policy().certificates();
+    job.Key("network").BeginObject().Member("certificates", certificates).EndObject();
+    for (auto& [name, value] : ProxyEnvironment()) environment[name] = std::move(value);
+    if (!certificates.empty()) {
+      for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+                               "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"}) {
+        environment[name] = "/sandbox/code/certificates.pem";  // The runner writes it.
+      }
+    }
+  }
+  if (!environment.empty()) {
+    job.Key("environment").BeginObject();
+    for (const auto& [name, value] : environment) job.Member(name, value);
+    job.EndObject();
+  }
+  if (const auto& modules = context.modules.For(request.language); !modules.empty()) {
+    job.Key("modules").Array(modules);
+  }
+}
+
+}  // namespace
+
+Invocation::Invocation(const RunContext& context, const RunRequest& request,
+                       const PreparedRun& prepared, Console::OnText on_text, Done done)
+    : context_(context),
+      request_(request),
+      prepared_(prepared),
+      console_(prepared.masker, context.limits.console_characters, std::move(on_text)),
+      files_(context.files, prepared.files, context.limits),
+      done_(std::move(done)),
+      job_(context.backend.Start(
+          MakeJob(), [this](Result<Execution> execution) { Finish(std::move(execution)); })) {}
+
+Job Invocation::MakeJob() {
+  JsonWriter payload;
+  payload.BeginObject()
+      .Member("convention", request_.language == Language::kPython ? "typed_run" : "named_main")
+      .Member("code", WithoutByteOrderMark(request_.code))
+      .Member("max_depth", context_.limits.nesting_depth);
+  WriteTypes(payload, "input_types", request_.input_fields);
+  WriteTypes(payload, "output_types", request_.output_fields);
+  WriteSurroundings(payload, context_, request_, prepared_.secrets);
+  payload.Member("inputs", prepared_.guest_inputs).EndObject();
+  Job job{.language = request_.language,
+          .code = request_.code,
+          .payload = payload.Take(),
+          .timeout = request_.timeout.value_or(context_.limits.timeout),
+          .has_network = request_.has_network,
+          .listener = this};
+  for (const PlacedFile& input : prepared_.files) {
+    job.files.push_back({.path = input.path, .size = input.file.size, .open = [this, &input] {
+                           return context_.files->Read(input.file);
+                         }});
+  }
+  return job;
+}
+
+Result<> Invocation::OnProxySocket(UniqueFd socket) {
+  return proxy_.emplace(*context_.dialer).Listen(std::move(socket));
+}
+
+void Invocation::AddTraces(RunReport& report) {
+  console_.Close();
+  report.stdout_text = console_.text(ConsoleStream::kStdout);
+  report.stderr_text = console_.text(ConsoleStream::kStderr);
+  report.truncated = console_.truncated();
+  if (!proxy_) return;
+  for (std::string& why : report.network.emplace(proxy_->usage()).refusals) {
+    why = prepared_.masker.Mask(why);
+  }
+  proxy_.reset();
+}
+
+RunReport Invocation::ReportSoFar(RunFailure failure) {
+  RunReport report{.outcome = std::unexpected(std::move(failure)), .usage = job_->UsageSoFar()};
+  AddTraces(report);
+  return report;
+}
+
+void Invocation::Finish(Result<Execution> execution) {
+  Done done = std::move(done_);
+  if (!execution) return done(std::unexpected(execution.error()), {});
+  RunReport report{.usage = execution->usage};
+  AddTraces(report);
+  Judge(
+      {.request = request_, .limits = context_.limits, .masker = prepared_.masker, .files = files_},
+      *std::move(execution), report);
+  std::vector<NewFile> files = report.outcome ? files_.TakeNew() : std::vector<NewFile>();
+  done(std::move(report), std::move(files));
+}
+
+}  // namespace sandlot

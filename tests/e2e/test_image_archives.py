@@ -1,0 +1,127 @@
+import gzip
+import hashlib
+import io
+import json
+import os
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, answer, assert_refused, outputs, sandlot, skip_unless
+
+
+def tar(*entries):
+    """Each entry is a name with its bytes, or with a type and a link's target."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as writer:
+        for name, content in entries:
+            entry = tarfile.TarInfo(name)
+            if isinstance(content, bytes):
+                entry.size = len(content)
+            else:
+                (entry.type, entry.linkname), content = content, b""
+            writer.addfile(entry, io.BytesIO(content))
+    return archive.getvalue()
+
+
+def oci(*layers, architecture="amd64"):
+    blobs = {}
+
+    def add(content):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        blobs[f"blobs/sha256/{hashlib.sha256(content).hexdigest()}"] = content
+        return {"digest": f"sha256:{hashlib.sha256(content).hexdigest()}", "size": len(content)}
+
+    digests = [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers]
+    config = add({"os": "linux", "architecture": architecture, "rootfs": {"diff_ids": digests}})
+    manifest = add({"config": config, "layers": [add(gzip.compress(layer, 0)) for layer in layers]})
+    platforms = [manifest | {"platform": {"architecture": name}} for name in ("s390x", "amd64")]
+    index = json.dumps({"manifests": [add({"manifests": platforms})]}).encode()
+    return tar(("index.json", index), *blobs.items())
+
+
+@pytest.fixture
+def bring(tmp_path):
+    def run(content):
+        (tmp_path / "my image.tar.gz").write_bytes(content)
+        return sandlot("image", "import", tmp_path / "my image.tar.gz",
+                       image_directory=tmp_path / "images")
+
+    return run
+
+
+def files_of(root):
+    return {str(path.relative_to(root)): path.read_bytes() for path in Path(root).rglob("*")
+            if path.is_file() and not path.is_symlink() and path.parent.name != "etc"}
+
+
+def test_layers_apply_in_order_and_stay_inside_the_image(bring, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (outside / "kept").write_text("host")
+    done = bring(gzip.compress(oci(
+        tar(("a/gone", b"1"), ("a/名", b"2"), ("b/old", b"3"), ("b/deep/old", b"4"), ("c/d", b"5"),
+            (f"{outside}/kept", b"6"), ("out", (tarfile.SYMTYPE, str(outside))),
+            ("up", (tarfile.SYMTYPE, "../../..")), ("tmp", (tarfile.SYMTYPE, str(outside))),
+            ("null", (tarfile.CHRTYPE, ""))),
+        tar(("a/.wh.gone", b""), ("b/deep/new", b"7"), ("b/.wh..wh..opq", b""), ("c", b"8"),
+            ("twin", (tarfile.LNKTYPE, "a/名")), ("../../escape", b"9"), ("up/climb", b"10")),
+    )))
+    root = Path(done.stdout.strip())
+    assert 'image.name = "my-image"' in done.stderr and not (root / "null").exists()
+    found = files_of(root)
+    assert {name: found[name] for name in found if not name.endswith("kept")} == {
+        "a/名": b"2", "twin": b"2", "b/deep/new": b"7", "c": b"8", "escape": b"9", "climb": b"10"}
+    assert files_of(outside) == {"kept": b"host"} and not (root / "tmp").is_symlink()
+
+    through = bring(oci(tar(("x/out/kept", b""), ("out", (tarfile.SYMTYPE, str(outside)))),
+                        tar(("out/.wh.kept", b""), ("out/planted", b""))))
+    assert through.returncode == 2 and files_of(outside) == {"kept": b"host"}
+
+    def images(*arguments):
+        return sandlot("image", *arguments, image_directory=tmp_path / "images").stdout
+
+    assert [root.name, "my-image"] == images("list").splitlines()[1].split()[:2]
+    assert images("prune") == "" and images("prune", "--all") == f"removed {root.name}\n"
+    assert list((tmp_path / "images").iterdir()) == []
+
+
+GOOD = oci(tar(("a", b"payload" * 1000)))
+
+
+@pytest.mark.parametrize("content, cause", [
+    (b"plain text" * 100, "not a whole tar archive"), (GOOD[:6000], "not a whole tar archive"),
+    (tar(("bin/sh", b"")), "not `docker export`"),
+    (GOOD.replace(b"payload", b"PAYLOAD", 1), "does not match its digest"),
+    (oci(tar(), architecture="riscv64"), "it is for linux/riscv64"),
+    (oci(tar(("a/.wh...", b""))), "bad whiteout"),
+    (tar(("manifest.json", b"[{}, {}]")), "holds 2 images"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_bad_archive_is_refused_and_leaves_nothing(bring, tmp_path, content, cause):
+    done = bring(content)
+    assert done.returncode == 2 and cause in done.stderr, done.stderr
+    assert list((tmp_path / "images").iterdir()) == []
+
+
+def test_an_image_goes_to_docker_and_comes_back_changed(images, start_daemon, tmp_path):
+    skip_unless(os.geteuid() == 0 and Path("/sys/fs/cgroup/memory/tasks").exists(),
+                "the Docker rig needs root and cgroup v1")
+    exported = sandlot("image", "export", tmp_path / "out.tar", **images)
+    assert exported.returncode == 0 and "Writing the image" in exported.stderr
+    subprocess.run([ROOT / "tests/rigs/with-docker", "bash", "-euc", """
+        image=$(docker load -qi "$0/out.tar" | sed 's/.*: //') && rm "$0/out.tar"
+        docker run --name mine --network none "$image" \\
+          sh -c 'rm /usr/bin/node && python3 -c "print(6 * 7)" >/answer'
+        docker commit mine mine && docker save mine >"$0/mine.tar"
+    """, tmp_path], check=True)
+    imported = sandlot("image", "import", tmp_path / "mine.tar", **images)
+    (tmp_path / "mine.tar").unlink()
+    assert "layer 2 of 2" in imported.stderr and imported.returncode == 0
+
+    daemon = start_daemon(image_name="mine", **images)
+    code = "import pandas\ndef run(): return {'n': pandas.read_csv('/answer').columns}"
+    assert outputs(daemon.python(code)) == {"n": ["42"]}
+    assert_refused(answer(daemon.start("javascript", "")), 400, "unsupported", "javascript")
+    assert [r["language"] for r in daemon.ok("GET", "/v1/runtimes")["runtimes"]] == ["python"]

@@ -1,0 +1,147 @@
+"""Package layers. The packages are made here, and served from a directory or from loopback."""
+
+import functools
+import hashlib
+import http.server
+import io
+import json
+import subprocess
+import tarfile
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from harness import outputs, sandlot
+
+USE_ALL = """
+    import subprocess, greeter
+    def run():
+        shell = lambda command: subprocess.check_output(command, shell=True, text=True).strip()
+        return {"pip": greeter.WORD, "npm": shell("node -p 'require(`@acme/shout`)'"),
+                "apt": shell("cat /usr/share/probe/word")}
+"""
+
+# As an install script, this notes what it can reach.
+PROBE = """#!/bin/sh
+exec >/usr/share/probe/findings 2>/dev/null
+test -e {host_file} && echo sees the host
+test -d /usr/share/probe && echo sees the image
+cat /proc/1/environ && echo reads its parent
+mount -t tmpfs none /mnt && echo mounts
+echo interfaces: $(tail -n +3 /proc/net/dev | cut -d: -f1)
+echo changed >>/etc/debian_version
+rm -r /usr/share/vim
+cp /bin/true /usr/share/probe/root && chmod 4755 /usr/share/probe/root
+sleep 1000 &
+"""
+
+
+def make_wheel(folder, word):
+    info = "greeter-1.0.dist-info"
+    with zipfile.ZipFile(folder / "greeter-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("greeter.py", f"WORD = {word!r}")
+        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+def make_tarball(folder, word):
+    files = {"package.json": json.dumps({"name": "@acme/shout", "version": "2.0.0"}),
+             "index.js": f"module.exports = {word!r}"}
+    with tarfile.open(folder / "shout.tgz", "w:gz") as tarball:
+        for name, text in files.items():
+            entry = tarfile.TarInfo(f"package/{name}")
+            entry.size = len(text)
+            tarball.addfile(entry, io.BytesIO(text.encode()))
+
+
+def make_deb(folder, word):
+    tree = folder.parent / "deb"
+    control = "Package: probe\nVersion: 3\nArchitecture: all\nMaintainer: none\nDescription: none\n"
+    for name, text in {"DEBIAN/control": control, "usr/share/probe/word": word,
+                       "DEBIAN/postinst": PROBE.format(host_file=folder)}.items():
+        (tree / name).parent.mkdir(0o755, True, True)
+        (tree / name).write_text(text)
+        (tree / name).chmod(0o755)
+    subprocess.run(["dpkg-deb", "--root-owner-group", "--build", tree, folder / "probe.deb"],
+                   check=True, capture_output=True)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "my packages").mkdir()
+    return tmp_path / "my packages"
+
+
+def test_local_packages_are_installed_in_a_sandbox_once(images, start_daemon, folder, tmp_path):
+    make_wheel(folder, "a"), make_tarball(folder, "b"), make_deb(folder, "c")
+    config = tmp_path / "sandlot.toml"
+    config.write_text(f"""
+        [packages]
+        directory = "{folder}"
+        offline = true
+        pip = ["greeter >= 1"]
+        npm = ["shout.tgz"]
+        apt = ["probe.deb"]
+    """, encoding="utf-8-sig", newline="\r\n")
+    base = Path(sandlot("image", "build", **images).stdout.strip())
+    daemon = start_daemon(config=config, **images)
+    assert outputs(daemon.python(USE_ALL)) == {"pip": "a", "npm": "b", "apt": "c"}
+    listing = daemon.ok("GET", "/v1/runtimes")
+    python, node = (runtime["packages"] for runtime in listing["runtimes"])
+    assert (python["greeter"], node["@acme/shout"], listing["system_packages"]["probe"]) == (
+        "1.0", "2.0.0", "3") and "lodash" in node
+
+    layered = base.parent / listing["image"]["id"]
+    assert (layered / "usr/share/probe/findings").read_text() == "sees the image\ninterfaces: lo\n"
+    assert (layered / "usr/share/probe/root").stat().st_mode & 0o7777 == 0o755
+    for image, changed in (base, False), (layered, True):
+        assert ("changed" in (image / "etc/debian_version").read_text()) == changed
+        assert (image / "usr/share/vim").exists() != changed
+    assert not daemon.find("sleep", "1000")
+    again = sandlot("image", "build", config=config, **images)
+    assert (again.stdout, again.stderr) == (f"{layered}\n", "")
+
+    # The same list with a damaged wheel is a new layer, whose failure costs nothing.
+    (folder / "greeter-1.0-py3-none-any.whl").write_bytes(b"damaged")
+    daemon.stop()
+    daemon = start_daemon(config=config, **images)
+    assert outputs(daemon.python(USE_ALL))["pip"] == "a"
+    assert daemon.events("packages_failed", serving=layered.name)
+    assert "greeter" in daemon.log_path.read_text().split("packages_failed")[0]
+    assert "cannot install" in daemon.ok("GET", "/v1/runtimes")["image"]["packages_error"]
+    assert list((base.parent / "installing").iterdir()) == []
+
+    def prune():
+        return sandlot("image", "prune", "--data-dir", tmp_path / "other", **images).stdout
+
+    assert prune() == "" and "serving" in sandlot("image", "list", **images).stdout
+    daemon.stop()
+    assert prune() == f"removed {layered.name}\n" and base.exists() and not layered.exists()
+
+
+def test_packages_come_from_the_operators_mirrors(images, folder, tmp_path):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as mirror:
+        threading.Thread(target=mirror.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{mirror.server_port}"
+        for path in "pip/greeter", "npm/@acme":
+            (folder / path).mkdir(parents=True)
+        make_wheel(folder / "pip/greeter", "a"), make_tarball(folder, "b")
+        shasum = hashlib.sha1((folder / "shout.tgz").read_bytes()).hexdigest()
+        release = {"name": "@acme/shout", "version": "2.0.0",
+                   "dist": {"tarball": f"{url}/shout.tgz", "shasum": shasum}}
+        (folder / "npm/@acme/shout").write_text(json.dumps(
+            {"dist-tags": {"latest": "2.0.0"}, "versions": {"2.0.0": release}}))
+        (tmp_path / "use.js").write_text("""
+            const python = (code) => require("child_process").execFileSync("python3", ["-c", code]);
+            const main = () => ({ both: require("@acme/shout") + python(
+              "import greeter; print(greeter.WORD, end='')") });
+        """)
+        done = sandlot("run", tmp_path / "use.js", packages_pip="greeter>=1,<2",
+                       packages_npm="@acme/shout", packages_pip_index=f"{url}/pip",
+                       packages_npm_registry=f"{url}/npm", **images)
+        mirror.shutdown()
+    assert done.stdout == '{"both":"ba"}\n', done.stderr
