@@ -31,10 +31,15 @@ function tunnel(proxy, host, port, done) {
 /** @param {{host: string, port: number}} proxy */
 function leadAgents(proxy) {
   const net = require("node:net");
-  // The proxy finds a plain request's server in its Host header.
-  /** @type {any} */ (require("node:http").Agent.prototype).createConnection = (
-    /** @type {import("node:net").IpcNetConnectOpts} */ options,
-  ) => net.connect(options.path ? options : proxy);
+  const plain = /** @type {any} */ (require("node:http").Agent.prototype);
+  plain.createConnection = (/** @type {any} */ options, /** @type {Connected} */ done) => {
+    // The proxy finds a plain request's server in its Host header, unless the code has set that.
+    const hasOwnHost = Object.keys(options.headers ?? {}).some((name) => /^host$/i.test(name));
+    const isForProxy = options.host === proxy.host && Number(options.port) === proxy.port;
+    if (options.path || !hasOwnHost || isForProxy)
+      return net.connect(options.path ? options : proxy);
+    tunnel(proxy, options.host, options.port, done);
+  };
 
   const secure = /** @type {any} */ (require("node:https").Agent.prototype);
   const { createConnection } = secure;

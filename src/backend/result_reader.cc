@@ -32,7 +32,8 @@ Result<> ResultReader::Feed(std::string_view bytes) {
 }
 
 void ResultReader::CountText(std::size_t size) {
-  if ((text_bytes_ += size) > limits_.result.bytes()) ending_ = Exceeded::kResultSize;
+  text_bytes_ += size;
+  if (text_bytes_ > limits_.result.bytes()) ending_ = Exceeded::kResultSize;
 }
 
 void ResultReader::FeedJson(std::string_view& bytes) {
@@ -67,7 +68,8 @@ Result<> ResultReader::OnFrame(const Frame& frame, std::string path) {
   CountText(kEntryBytes + path.size());
   if (frame.kind == FrameKind::kFile) {
     if (++file_count_ > limits_.files) ending_ = Exceeded::kFileCount;
-    if (frame.size > limits_.file.bytes() || (file_bytes_ += frame.size) > limits_.disk.bytes()) {
+    file_bytes_ += frame.size;
+    if (frame.size > limits_.file.bytes() || file_bytes_ > limits_.disk.bytes()) {
       ending_ = Exceeded::kFileBytes;
     }
     left_of_file_ = frame.size;

@@ -20,11 +20,11 @@ Result<std::unique_ptr<Database>> OpenExisting(const Settings& settings) {
   return OpenDatabase(directory);
 }
 
-Result<int> WithVault(const Settings& settings, const ProjectOptions& options,
-                      const std::function<Result<>(const Vault&)>& use) {
+Result<int> InProject(const Settings& settings, const ProjectOptions& options,
+                      const std::function<Result<>(Database&)>& use) {
   const auto database = TRY(OpenExisting(settings));
   TRY(Projects(*database).Get(options.project));
-  TRY(use(TRY(OpenVault(settings.storage.directory, *database))));
+  TRY(use(*database));
   return 0;
 }
 
@@ -85,15 +85,17 @@ Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& 
 }
 
 Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options) {
-  return WithVault(settings, options, [&](const Vault& vault) -> Result<> {
+  return InProject(settings, options, [&](Database& database) -> Result<> {
+    const Vault vault =
+        TRY(OpenVault(settings.storage.directory, database, Vault::Opener::kCommand));
     TRY(vault.Put(options.project, options.name, TRY(ReadSecret())));
     return {};
   });
 }
 
 Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options) {
-  return WithVault(settings, options, [&](const Vault& vault) -> Result<> {
-    const std::vector<Vault::Entry> entries = TRY(vault.List(options.project));
+  return InProject(settings, options, [&](Database& database) -> Result<> {
+    const std::vector<Vault::Entry> entries = TRY(Vault(database, "").List(options.project));
     Table table{{"NAME", "UPDATED"}};
     for (const auto& [name, updated_at] : entries) table.push_back({name, FormatTime(updated_at)});
     PrintTable(table);
@@ -102,8 +104,9 @@ Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& o
 }
 
 Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options) {
-  return WithVault(settings, options,
-                   [&](const Vault& vault) { return vault.Delete(options.project, options.name); });
+  return InProject(settings, options, [&](Database& database) {
+    return Vault(database, "").Delete(options.project, options.name);
+  });
 }
 
 }  // namespace sandlot

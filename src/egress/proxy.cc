@@ -14,7 +14,9 @@ namespace sandlot {
 namespace {
 
 constexpr std::uint16_t kPort = 3128;
-constexpr std::size_t kMaxRelays = 64;  // Further connections wait in the kernel's queue.
+// Further connections wait in the kernel's queue, for as long as places keep coming free.
+constexpr std::size_t kMaxRelays = 256;
+constexpr Seconds kWaitForPlace{5};
 constexpr std::size_t kMaxRefusalsKept = 10;
 constexpr std::size_t kBufferBytes = 65536;
 
@@ -214,6 +216,23 @@ void EgressProxy::Accept() {
       Accept();
     });
   }
+  retry_.Start(kWaitForPlace, [this] { RefuseWaiting(); });
+}
+
+void EgressProxy::RefuseWaiting() {
+  if (relays_.size() < kMaxRelays) return;
+  const Error full{fmt::format("the run has {} connections open, the most that it may", kMaxRelays),
+                   ErrorKind::kForbidden};
+  const std::string response = RefusalResponse(full);
+  for (int count = 0; count < SOMAXCONN; ++count) {
+    const UniqueFd socket(
+        ::accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket) break;
+    NoteRefusal(full.message);
+    ::recv(socket.get(), nullptr, kBufferBytes, MSG_TRUNC);  // Unread input would cause a reset.
+    ::send(socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
+  }
+  retry_.Start(kWaitForPlace, [this] { RefuseWaiting(); });
 }
 
 Result<> EgressProxy::CountRequest() {
@@ -225,7 +244,8 @@ Result<> EgressProxy::CountRequest() {
 
 Result<> EgressProxy::CountBytes(std::size_t bytes) {
   const MiB most = dialer_.policy().traffic();
-  if (bytes == 0 || (usage_.bytes += bytes) <= most.bytes()) return {};
+  usage_.bytes += bytes;
+  if (bytes == 0 || usage_.bytes <= most.bytes()) return {};
   return Fail(
       fmt::format("the run has used its {} MiB of traffic (network.traffic_mib)", most.count),
       ErrorKind::kForbidden);
@@ -233,10 +253,9 @@ Result<> EgressProxy::CountBytes(std::size_t bytes) {
 
 void EgressProxy::NoteRefusal(const std::string& why) {
   auto& kept = usage_.refusals;
-  if (kept.size() < kMaxRefusalsKept && std::ranges::find(kept, why) == kept.end()) {
-    kept.push_back(why);
-    if (on_refusal_) on_refusal_(why);
-  }
+  if (std::erase(kept, why) == 0 && on_refusal_) on_refusal_(why);
+  if (kept.size() == kMaxRefusalsKept) kept.erase(kept.begin());
+  kept.push_back(why);
 }
 
 std::vector<std::pair<std::string, std::string>> ProxyEnvironment() {

@@ -14,7 +14,7 @@ namespace sandlot {
 struct NetworkUsage {
   std::uint64_t requests = 0;         // Plain requests and tunnels, refused ones too.
   std::uint64_t bytes = 0;            // In both directions.
-  std::vector<std::string> refusals;  // The first few that differ.
+  std::vector<std::string> refusals;  // The last few that differ.
 };
 
 class EgressProxy {
@@ -31,12 +31,13 @@ class EgressProxy {
   class Relay;
 
   void Accept();
+  void RefuseWaiting();
   Result<> CountRequest();
   Result<> CountBytes(std::size_t bytes);
   void NoteRefusal(const std::string& why);
 
   Dialer& dialer_;
-  std::function<void(std::string_view)> on_refusal_;  // Told of those that the usage keeps.
+  std::function<void(std::string_view)> on_refusal_;  // Not told of repeats.
   NetworkUsage usage_;
   std::unique_ptr<Watch> listener_;
   Timer retry_;

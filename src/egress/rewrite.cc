@@ -57,10 +57,12 @@ Result<Forwarding> PlanForwarding(RequestParser& parser, const std::optional<Cha
     return Invalid("only http:// is forwarded; HTTPS and other protocols need a CONNECT tunnel");
   }
   Forwarding plan{.endpoint = TRY(EndpointOf(authority, 80))};
-  plan.head =
-      fmt::format("{} {}{} HTTP/1.{}\r\nHost: {}\r\n{}", request.method,
-                  chain ? std::string(kScheme).append(authority) : "", path,
-                  parser.takes_chunks() ? 1 : 0, authority, chain ? chain->authorization : "");
+  // The client's own name for the server stands, unless another proxy might dial it.
+  const std::string_view named = request.Header("host");
+  const std::string_view host = chain || named.empty() ? authority : named;
+  plan.head = fmt::format("{} {}{} HTTP/1.{}\r\nHost: {}\r\n{}", request.method,
+                          chain ? std::string(kScheme).append(authority) : "", path,
+                          parser.takes_chunks() ? 1 : 0, host, chain ? chain->authorization : "");
   for (const auto& [name, value] : request.headers) {
     if (!IsHopByHop(name) && !IsFraming(name)) plan.head += fmt::format("{}: {}\r\n", name, value);
   }

@@ -58,6 +58,7 @@ class Checker {
 
   Result<Dependencies> Check() {
     for (std::size_t i = 0; i < flow_.nodes.size(); ++i) {
+      ExpectSources(flow_.nodes[i].run, values_);
       if (!indexes_.emplace(CodeNode(IdOf(i)), i).second) Note(i, "", "another node has this id");
     }
     for (std::size_t i = 0; i < flow_.nodes.size(); ++i) TRY(CheckNode(i));

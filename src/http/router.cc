@@ -23,7 +23,7 @@ bool Matches(std::string_view pattern, std::string_view path, std::vector<std::s
 }
 
 Result<> Admit(const Route& route, HttpRequest& head) {
-  if (route.authorize) head.caller = TRY(route.authorize(head));
+  if (route.authorize) TRY(route.authorize(head));
   if (!std::ranges::all_of(head.captures, IsUtf8)) return Invalid("the path is not UTF-8");
   if (route.open_sink) head.sink = TRY(route.open_sink(head));
   return {};

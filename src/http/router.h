@@ -16,9 +16,9 @@ using Handled = Result<std::unique_ptr<Operation>>;
 struct Route {
   std::string method;
   std::string path;  // A segment "{}" stands for any one.
-  // Sees no body, and says who is calling. A route without one is open to anyone, and takes no
+  // Sees no body, and fills in the caller. A route without one is open to anyone, and takes no
   // body.
-  std::function<Result<std::any>(const HttpRequest&)> authorize;
+  std::function<Result<>(HttpRequest&)> authorize;
   // For a body that is not to be held in memory. The sink sets its own limit.
   std::function<Result<std::unique_ptr<BodySink>>(const HttpRequest&)> open_sink;
   // Either responds, now or later, or returns an error.

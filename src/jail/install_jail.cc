@@ -35,9 +35,9 @@ Result<> RaiseLoopback() {
 
 }  // namespace
 
-Result<Child> StartInstallJail(const Jail& jail, const std::string& directory,
-                               std::vector<int> keep, const std::function<Result<>()>& body) {
-  const std::vector<UniqueFd> cgroups = TRY(jail.cgroups->MakeSlot(0, jail.spec->slot_limits));
+Result<Child> StartInstallJail(const Jail& jail, const Descriptors& cgroups,
+                               const std::string& directory, std::vector<int> keep,
+                               const std::function<Result<>()>& body) {
   std::vector<int> for_set_up = keep;
   for_set_up.push_back(jail.user_namespace.get());
   for (const UniqueFd& cgroup : cgroups) for_set_up.push_back(cgroup.get());

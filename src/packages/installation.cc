@@ -12,6 +12,7 @@
 #include "egress/proxy.h"
 #include "image/layer.h"
 #include "image/tar_writer.h"
+#include "jail/cgroup_meter.h"
 #include "jail/identity.h"
 #include "jail/install_jail.h"
 #include "jail/report.h"
@@ -74,8 +75,9 @@ Result<> SendTree(const std::string& root, const UniqueFd& pipe, std::string ste
   return tar.Close();
 }
 
-Result<> RunInstaller(const Jail& jail, const LayerPlan& plan, const std::string& base,
-                      const std::string& root, const std::string& workshop) {
+Result<> RunInstaller(const Jail& jail, const Descriptors& cgroups, const LayerPlan& plan,
+                      const std::string& base, const std::string& root,
+                      const std::string& workshop) {
   const EgressPolicy policy = TRY(PolicyFor(plan, base));
   SocketPair to_proxy = MakeMessageSockets();
   std::optional<Child> proxy;
@@ -97,7 +99,7 @@ Result<> RunInstaller(const Jail& jail, const LayerPlan& plan, const std::string
       .layer = layer.write.get(),
       .proxy = proxy ? to_proxy.theirs.get() : -1};
   Child installer =
-      TRY(StartInstallJail(jail, workshop, {job.image, job.packages, job.layer, job.proxy},
+      TRY(StartInstallJail(jail, cgroups, workshop, {job.image, job.packages, job.layer, job.proxy},
                            [&] { return BeInstaller(jail, job); }));
   for (UniqueFd* theirs : {&image.read, &packages.read, &layer.write}) *theirs = {};
   const auto exchange = [&]() -> Result<> {
@@ -114,8 +116,8 @@ Result<> RunInstaller(const Jail& jail, const LayerPlan& plan, const std::string
 }
 
 // What is in it belongs to the jail's users, so only a jail is sure to be allowed.
-Result<> Clear(const Jail& jail, const std::string& workshop) {
-  return TRY(StartInstallJail(jail, workshop, {},
+Result<> Clear(const Jail& jail, const Descriptors& cgroups, const std::string& workshop) {
+  return TRY(StartInstallJail(jail, cgroups, workshop, {},
                               []() -> Result<> {
                                 std::error_code error;
                                 std::filesystem::remove_all(kInstallerRoot, error);
@@ -136,13 +138,18 @@ Result<> Install(const LayerPlan& plan, const std::string& base, const std::stri
                       .total_memory = plan.packages.memory,
                       .first_host_id = plan.first_host_id};
   const Jail jail = TRY(Jail::Prepare(spec));
+  const Descriptors cgroups = TRY(jail.cgroups->MakeSlot(0, spec.slot_limits));
   // Open to the jail's root; the directory above keeps everyone else out.
   const std::string workshop = plan.image.directory + "/installing";
   TRY(CreateDirectories(workshop));
   if (::chmod(workshop.c_str(), 0777) != 0) return SystemError("open up", workshop);
-  TRY(Clear(jail, workshop));
-  const Result<> installed = RunInstaller(jail, plan, base, root, workshop);
-  const Result<> cleared = Clear(jail, workshop);
+  TRY(Clear(jail, cgroups, workshop));
+  const Result<> installed = RunInstaller(jail, cgroups, plan, base, root, workshop);
+  const Result<> cleared = Clear(jail, cgroups, workshop);
+  if (!installed && TRY(CgroupMeter::Open(cgroups)).Read().memory_kills > 0) {
+    return Fail(fmt::format("it needed more than {} MiB of memory (packages.memory_mib)",
+                            plan.packages.memory.count));
+  }
   return installed ? cleared : installed;
 }
 

@@ -79,7 +79,7 @@ Result<> RunScript(const InstallerJob& job) {
   Pipe console = TRY(MakePipe());
   Child script = TRY(Child::Fork([&]() -> Result<> {
     std::ignore = std::signal(SIGPIPE, SIG_DFL);
-    ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    ::dup2(TRY(Open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
     for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(console.write.get(), fd);
     ::execve(command[0].c_str(), ExecArray(command).data(), ExecArray(environment).data());
     return SystemError("start", "bash in the image");

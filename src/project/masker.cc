@@ -14,8 +14,29 @@
 namespace sandlot {
 namespace {
 
-// Shorter lines and encodings, such as "}" or "MQ", would match text that has nothing to hide.
-constexpr std::size_t kShortestDerived = 8;
+// Messages cut long values short. This much of a secret's start is masked as if it were all.
+constexpr std::size_t kTelltaleStart = 32;
+constexpr unsigned kHashBits = 18;
+
+std::uint64_t StartOf(std::string_view text) {
+  std::uint64_t start = 0;
+  static_assert(sizeof start == kShortestTelltale);
+  std::memcpy(&start, text.data(), sizeof start);
+  return start;
+}
+
+std::size_t HashOf(std::uint64_t start) {
+  return (start * 0x9E3779B97F4A7C15U) >> (64 - kHashBits);
+}
+
+std::string Replaced(std::string_view text, std::string_view old, std::string_view fresh) {
+  std::string replaced;
+  for (std::size_t at = 0; (at = text.find(old)) != text.npos;
+       text.remove_prefix(at + old.size())) {
+    replaced.append(text.substr(0, at)).append(fresh);
+  }
+  return replaced.append(text);
+}
 
 // How much of the end of `text` is the start of `secret`, short of all of it.
 std::size_t Overhang(std::string_view text, std::string_view secret) {
@@ -36,35 +57,63 @@ std::string AsciiEscaped(const std::string& text) {
   return escaped;
 }
 
+void AddSpellings(const std::string& value, std::set<std::string>& spellings) {
+  const std::string quoted = JsonWriter().Value(value).Take();
+  const std::string escaped = quoted.substr(1, quoted.size() - 2);
+  const std::string repr = Replaced(Replaced(escaped, "\\\"", "\""), "'", "\\'");
+  spellings.insert({value, escaped, AsciiEscaped(escaped), repr});
+  // Each of the usual encoders leaves other characters alone.
+  for (const std::string_view kept : {"", "/", "*", "!'()*"}) {
+    const std::string encoded = PercentEncode(value, kept);
+    spellings.insert({encoded, Replaced(encoded, "%20", "+")});
+  }
+  // Its last few characters depend on what follows it.
+  const std::string base64 = Base64(value.substr(0, value.size() / 3 * 3));
+  std::vector<std::string_view> parts = Split(value, '\n');
+  parts.emplace_back(base64);
+  for (const std::string_view part : parts) {
+    if (Trim(part).size() >= kShortestTelltale) spellings.emplace(Trim(part));
+  }
+}
+
 }  // namespace
 
 Masker::Masker(const Secrets& secrets) {
   std::set<std::string> spellings;
-  for (const auto& [name, value] : secrets) {
-    const std::string quoted = JsonWriter().Value(value).Take();
-    const std::string escaped = quoted.substr(1, quoted.size() - 2);
-    spellings.insert(
-        {value, escaped, AsciiEscaped(escaped), PercentEncode(value), PercentEncode(value, "/")});
-    // Its last few characters depend on what follows it.
-    const std::string base64 = Base64(value.substr(0, value.size() / 3 * 3));
-    std::vector<std::string_view> derived = Split(value, '\n');
-    derived.emplace_back(base64);
-    for (const std::string_view part : derived) {
-      if (Trim(part).size() >= kShortestDerived) spellings.emplace(Trim(part));
+  for (const auto& [name, value] : secrets) AddSpellings(value, spellings);
+  spellings_.assign(spellings.begin(), spellings.end());
+  for (std::size_t i = 0; i < spellings_.size(); ++i) {
+    if (spellings_[i].size() < kShortestTelltale) {
+      short_ones_.push_back(spellings_[i]);
+      continue;
+    }
+    by_start_.emplace(StartOf(spellings_[i]), i);
+    may_start_.resize(1U << kHashBits);
+    may_start_[HashOf(StartOf(spellings_[i]))] = true;
+  }
+}
+
+void Masker::FindLong(std::string_view text, std::vector<Span>& found) const {
+  std::unordered_map<std::size_t, std::size_t> last_end;  // No spelling is compared twice over.
+  for (std::size_t at = 0; at + kShortestTelltale <= text.size(); ++at) {
+    const std::uint64_t start = StartOf(text.substr(at));
+    if (!may_start_[HashOf(start)]) continue;
+    for (auto [entry, end] = by_start_.equal_range(start); entry != end; ++entry) {
+      if (at < last_end[entry->second]) continue;
+      const std::string& secret = spellings_[entry->second];
+      const std::size_t same = std::ranges::mismatch(secret, text.substr(at)).in1 - secret.begin();
+      if (same < std::min(secret.size(), kTelltaleStart)) continue;
+      last_end[entry->second] = found.emplace_back(Span{at, at + same}).end;
     }
   }
-  spellings_.assign(spellings.begin(), spellings.end());
 }
 
 std::vector<Masker::Span> Masker::Find(std::string_view text) const {
   std::vector<Span> found;
-  for (const std::string& secret : spellings_) {
-    for (std::size_t at = 0; at < text.size();) {
-      // Unlike `find`, this takes linear time whatever the text.
-      const void* hit = ::memmem(&text[at], text.size() - at, secret.data(), secret.size());
-      if (hit == nullptr) break;
-      const std::size_t begin = static_cast<const char*>(hit) - text.data();
-      at = found.emplace_back(Span{begin, begin + secret.size()}).end;
+  if (!by_start_.empty()) FindLong(text, found);
+  for (const std::string& secret : short_ones_) {
+    for (std::size_t at = 0; (at = text.find(secret, at)) != text.npos; at += secret.size()) {
+      found.push_back({at, at + secret.size()});
     }
   }
   std::ranges::sort(found, {}, &Span::begin);
@@ -97,10 +146,13 @@ Json Masker::Mask(const Json& value) const {
     const bool is_string = rest[0] == '"';
     const std::string_view token =
         rest.substr(0, is_string ? JsonStringLength(rest) : rest.find_first_of(",]} \t\r\n"));
-    const std::string text =
-        is_string ? Json::FromTrustedText(std::string(token)).String() : std::string(token);
-    const std::string hidden = Mask(text);
-    masked += hidden == text ? token : Json::FromString(hidden).text();
+    if (is_string) {
+      const std::string text = Json::FromTrustedText(std::string(token)).String();
+      const std::string hidden = Mask(text);
+      masked += hidden == text ? token : Json::FromString(hidden).text();
+    } else {
+      masked += std::ranges::binary_search(spellings_, token) ? "\"***\"" : token;
+    }
     rest.remove_prefix(token.size());
   }
   return Json::FromTrustedText(std::move(masked));

@@ -22,13 +22,15 @@ Result<std::unique_ptr<Database>> OpenDatabase(const std::string& directory) {
   return Database::Open(directory + "/sandlot.db");
 }
 
-Result<Vault> OpenVault(const std::string& directory, Database& database) {
+Result<Vault> OpenVault(const std::string& directory, Database& database, Vault::Opener opener) {
   std::string key = Environment("SANDLOT_VAULT_KEY");
   if (key.empty()) key = TRY(ReadOrCreateFile(directory + "/vault-key", RandomHex(32) + "\n"));
   if (Trim(key).size() < kShortestVaultKey) {
     return Fail("the vault's key needs 32 characters or more; try `openssl rand -hex 32`");
   }
-  return Vault::Open(database, std::string(Trim(key)));
+  Vault vault(database, std::string(Trim(key)));
+  TRY(vault.CheckKey(opener));
+  return vault;
 }
 
 Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOptions& options,
@@ -41,7 +43,7 @@ Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOpt
   }
   std::unique_ptr<Database> database = TRY(OpenDatabase(directory));
   std::unique_ptr<Database> reader = TRY(OpenDatabase(directory));
-  Vault vault = TRY(OpenVault(directory, *database));
+  Vault vault = TRY(OpenVault(directory, *database, Vault::Opener::kDaemon));
   Blobs blobs = TRY(Blobs::Open(directory + "/files", owner));
   auto storage = std::make_unique<Storage>(loop, options,
                                            Parts{.lock = std::move(lock),

@@ -20,7 +20,7 @@ struct StorageOptions {
 
 // These two make what is missing, and may be used beside a running daemon.
 Result<std::unique_ptr<Database>> OpenDatabase(const std::string& directory);
-Result<Vault> OpenVault(const std::string& directory, Database& database);
+Result<Vault> OpenVault(const std::string& directory, Database& database, Vault::Opener opener);
 
 class Storage {
  public:

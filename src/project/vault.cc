@@ -32,25 +32,28 @@ Result<> Check(const std::string& name, std::string_view value) {
 
 }  // namespace
 
-Result<Vault> Vault::Open(Database& database, std::string key) {
-  Vault vault(database, std::move(key));
-  const SqlRows rows = TRY(database.Query("SELECT project, name, sealed FROM secrets LIMIT 1"));
-  for (const SqlRow& row : rows) TRY(vault.Unlock(row));
-  return vault;
-}
-
-Result<std::string> Vault::Unlock(const SqlRow& row) const {
-  std::optional<std::string> value = Unseal(key_, Context(row[0], row[1]), row[2]);
-  if (value) return *std::move(value);
-  return Fail(
-      "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory, is "
-      "not the key that they were stored with");
+Result<> Vault::CheckKey(Opener opener) const {
+  const auto fits = [this](const SqlRows& rows) {
+    return !rows.empty() && Unseal(key_, "check", rows[0][0]);
+  };
+  if (fits(TRY(database_.Query("SELECT sealed FROM vault")))) return {};
+  return database_.Transact([&]() -> Result<> {
+    const SqlRows old = TRY(database_.Query("DELETE FROM vault RETURNING sealed"));
+    const bool has_secrets = !TRY(database_.Query("SELECT 1 FROM secrets LIMIT 1")).empty();
+    if (!old.empty() && !fits(old) && (has_secrets || opener == Opener::kCommand)) {
+      return Fail(
+          "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory, "
+          "is not the key that the daemon has used. If that is lost, `sandlot secret delete` them");
+    }
+    const std::string sealed = Seal(key_, "check", "");
+    return database_.Execute("INSERT INTO vault VALUES (?)", {SqlBytes{sealed}});
+  });
 }
 
 Result<Vault::Entry> Vault::Put(const std::string& project, const std::string& name,
                                 std::string_view value) const {
   TRY(Check(name, value));
-  const Entry entry{.name = name, .updated_at = Now()};
+  Entry entry{.name = name, .updated_at = Now()};
   const std::string sealed = Seal(key_, Context(project, name), value);
   TRY(database_.Transact([&]() -> Result<> {
     const SqlRows others = TRY(database_.Query(
@@ -81,10 +84,14 @@ Result<> Vault::Delete(const std::string& project, const std::string& name) cons
 }
 
 Result<Secrets> Vault::Reveal(const std::string& project) const {
-  const SqlRows rows = TRY(
-      database_.Query("SELECT project, name, sealed FROM secrets WHERE project = ?", {project}));
+  const SqlRows rows =
+      TRY(database_.Query("SELECT name, sealed FROM secrets WHERE project = ?", {project}));
   Secrets secrets;
-  for (const SqlRow& row : rows) secrets[row[1]] = TRY(Unlock(row));
+  for (const SqlRow& row : rows) {
+    std::optional<std::string> value = Unseal(key_, Context(project, row[0]), row[1]);
+    if (!value) return Fail("the secret " + row[0] + " is damaged; set it again");
+    secrets[row[0]] = *std::move(value);
+  }
   return secrets;
 }
 

@@ -20,8 +20,13 @@ class Vault {
     WallTime updated_at;
   };
 
-  // Fails if the database has secrets that `key` does not open.
-  static Result<Vault> Open(Database& database, std::string key);
+  // With any key, it can list and delete.
+  Vault(Database& database, std::string key) : database_(database), key_(std::move(key)) {}
+
+  // Fails unless the key is the database's, which the first key becomes. A daemon may also give a
+  // database that has no secrets a new one.
+  enum class Opener : std::uint8_t { kDaemon, kCommand };
+  Result<> CheckKey(Opener opener) const;
 
   Result<Entry> Put(const std::string& project, const std::string& name,
                     std::string_view value) const;
@@ -35,10 +40,6 @@ class Vault {
   const std::string& key() const { return key_; }
 
  private:
-  Vault(Database& database, std::string key) : database_(database), key_(std::move(key)) {}
-
-  Result<std::string> Unlock(const SqlRow& row) const;
-
   Database& database_;
   std::string key_;
 };

@@ -26,22 +26,14 @@ Result<> Store(const Storage& storage, const RunRequest& request, const RunRepor
 
 }  // namespace
 
-LiveRun::LiveRun(RunService& service, RunRequest request, RunService::Done done)
+LiveRun::LiveRun(RunService& service, RunRequest request)
     : service_(service),
       request_(std::make_shared<const RunRequest>(std::move(request))),
-      done_(std::move(done)),
       record_(RunRecord::Begin(NewId(kRunIdPrefix), *request_, Now())) {}
-
-LiveRun::~LiveRun() {
-  if (!service_.live_.contains(record_.id)) return;
-  Result<RunReport> report = Stopped("its caller hung up");
-  Close(report);
-}
 
 Result<> LiveRun::Enter() {
   const std::size_t bytes = request_->code.size() + request_->inputs.document_size();
   ticket_ = TRY(service_.admission_.Enter(request_->project, bytes, [this] { StartIfReady(); }));
-  service_.live_[record_.id] = this;
   if (!request_->is_asynchronous) {
     StartIfReady();
     return {};
@@ -51,8 +43,8 @@ Result<> LiveRun::Enter() {
     if (accepted)
       (*accepted)(written ? Result<RunRecord>(record_) : std::unexpected(written.error()));
     if (!written) {
-      service_.live_.erase(record_.id);
-      return std::exchange(done_, nullptr)(std::unexpected(written.error()));
+      service_.live_.erase(service_.live_.find(record_.id));
+      return;
     }
     is_on_record_ = true;
     if (is_ending_) return Conclude(Stopped("it was cancelled"), {});
@@ -62,6 +54,10 @@ Result<> LiveRun::Enter() {
       [&history = service_.history_, record = record_] { return history.Write(record); },
       on_written);
   return {};
+}
+
+std::unique_ptr<Operation> LiveRun::WhenDone(RunService::Done done) {
+  return Hold(std::move(done), done_);
 }
 
 std::unique_ptr<Operation> LiveRun::WhenAccepted(RunService::Found accepted) {
@@ -117,8 +113,9 @@ void LiveRun::Conclude(Result<RunReport> report, std::vector<NewFile> files) {
 }
 
 void LiveRun::Finish(Result<RunReport> report) {
+  const auto self = service_.live_.extract(record_.id);
   Close(report);
-  std::exchange(done_, nullptr)(std::move(report));
+  if (const auto done = done_.lock()) (*done)(std::move(report));
 }
 
 void LiveRun::Close(Result<RunReport>& report) {
@@ -139,7 +136,6 @@ void LiveRun::Close(Result<RunReport>& report) {
     line.With("cause", report.error().message);
   }
   service_.metrics_.Count(request_->language, told, waited_);
-  service_.live_.erase(record_.id);
   ticket_.reset();
 
   History& history = service_.history_;
@@ -152,8 +148,9 @@ void LiveRun::Close(Result<RunReport>& report) {
   if (is_kept) history.Add(record_, request_->is_asynchronous);
 }
 
-RunReport LiveRun::Stopped(std::string message) {
-  RunFailure failure{.kind = FailureKind::kCancelled, .message = "the run was stopped: " + message};
+RunReport LiveRun::Stopped(std::string_view why) {
+  RunFailure failure{.kind = FailureKind::kCancelled,
+                     .message = "the run was stopped: " + std::string(why)};
   if (service_.is_stopping_) {
     failure = {.kind = FailureKind::kInterrupted, .message = "the run was stopped with the daemon"};
   }
@@ -161,11 +158,11 @@ RunReport LiveRun::Stopped(std::string message) {
   return {.outcome = std::unexpected(std::move(failure))};
 }
 
-void LiveRun::Cancel() {
+void LiveRun::Cancel(std::string_view why) {
   // The record that is being written must not land after the one that ends the run.
   const bool is_going_on_record = is_on_record_ != request_->is_asynchronous;
   if (std::exchange(is_ending_, true) || is_going_on_record) return;
-  Finish(Stopped("it was cancelled"));
+  Finish(Stopped(why));
 }
 
 std::unique_ptr<Operation> LiveRun::Watch(RunWatcher watcher) {

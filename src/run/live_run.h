@@ -9,19 +9,23 @@
 
 namespace sandlot {
 
-class LiveRun final : public Operation {
+class LiveRun {
  public:
-  LiveRun(RunService& service, RunRequest request, RunService::Done done);
-  ~LiveRun() override;
+  // The service owns it, and it removes itself from there when it has finished.
+  LiveRun(RunService& service, RunRequest request);
 
-  // If it fails, the run never was.
+  // If it fails, the run never was. No callback comes from within it.
   Result<> Enter();
 
-  // For an asynchronous run. The operation only holds the callback.
+  // The operations only hold the callbacks. The second is for an asynchronous run.
+  std::unique_ptr<Operation> WhenDone(RunService::Done done);
   std::unique_ptr<Operation> WhenAccepted(RunService::Found accepted);
 
-  // Does nothing once the code has ended. May destroy this.
-  void Cancel();
+  // Does nothing once the code has ended, so that the record agrees with what is stored.
+  void Cancel(std::string_view why);
+
+  // Finishes it now, whatever it is doing.
+  void Interrupt() { Finish(Stopped("")); }
 
   std::unique_ptr<Operation> Watch(RunWatcher watcher);
 
@@ -34,11 +38,11 @@ class LiveRun final : public Operation {
   void Conclude(Result<RunReport> report, std::vector<NewFile> files);
   void Finish(Result<RunReport> report);
   void Close(Result<RunReport>& report);
-  RunReport Stopped(std::string message);
+  RunReport Stopped(std::string_view why);
 
   RunService& service_;
   std::shared_ptr<const RunRequest> request_;  // Shared with workers.
-  RunService::Done done_;
+  std::weak_ptr<RunService::Done> done_;
   RunRecord record_;
   Clock::time_point arrival_ = Clock::now();
   Seconds waited_{};

@@ -23,15 +23,16 @@ Result<Json> WithSources(const RunRequest& request, const RunLimits& limits, Val
   }
   JsonWriter inputs;
   inputs.BeginObject().Splice(request.inputs);
+  ExpectSources(request, values);
   std::size_t room = limits.request.bytes();
   for (const Field& field : request.input_fields) {
     if (!field.source || given.contains(field.name)) continue;
-    Result<Json> value = values.Evaluate(*field.source, room);
+    const Result<Json> value = values.Evaluate(*field.source, room);
     if (value) {
       room -= std::min(room, value->text().size());
       const bool is_text = field.source->is_template && field.type == FieldType::kString;
-      if (is_text && !value->is(Json::Kind::kString)) value = Json::FromString(value->text());
-      inputs.Member(field.name, *value);
+      const bool needs_quotes = is_text && !value->is(Json::Kind::kString);
+      inputs.Member(field.name, needs_quotes ? Json::FromString(value->text()) : *value);
     } else if (const ErrorKind kind = value.error().kind;
                kind == ErrorKind::kTooLarge ||
                (kind == ErrorKind::kNotFound && !field.default_value)) {
@@ -53,7 +54,8 @@ class FilePlacer {
     if (files_.size() == limits_.files) {
       return Invalid(fmt::format("a run takes at most {} files (limits.files)", limits_.files));
     }
-    if ((bytes_ += file.size) > limits_.disk.bytes()) {
+    bytes_ += file.size;
+    if (bytes_ > limits_.disk.bytes()) {
       return Invalid(fmt::format(
           "with it, the input files are larger than {} MiB (limits.disk_mib)", limits_.disk.count));
     }
@@ -104,14 +106,19 @@ Result<> PlaceFiles(const RunRequest& request, const RunLimits& limits, const Fi
 
 Result<> FetchSecrets(const RunRequest& request, const Vault& vault, PreparedRun& prepared) {
   if (request.secrets.empty() && request.execution_id.empty()) return {};
-  const Secrets all = TRY(vault.Reveal(request.project.name));
+  Secrets all = TRY(vault.Reveal(request.project.name));
   for (const std::string& name : request.secrets) {
     const auto found = all.find(name);
     if (found == all.end()) return Fail("there is no secret " + Quoted(name), ErrorKind::kNotFound);
     prepared.secrets.insert(*found);
   }
   // An earlier node may have passed on a secret that this one does not name.
-  prepared.masker = Masker(request.execution_id.empty() ? prepared.secrets : all);
+  std::erase_if(all, [&](const auto& secret) {
+    const bool may_be_passed_on =
+        !request.execution_id.empty() && secret.second.size() >= kShortestTelltale;
+    return !may_be_passed_on && !prepared.secrets.contains(secret.first);
+  });
+  prepared.masker = Masker(all);
   return {};
 }
 
@@ -144,6 +151,13 @@ Result<PreparedRun> Prepare(const RunRequest& request, const RunLimits& limits,
     TRY(PlaceFiles(request, limits, storage.files(), prepared));
   }
   return prepared;
+}
+
+void ExpectSources(const RunRequest& request, ValueFinder& values) {
+  for (const Field& field : request.input_fields) {
+    if (!field.source) continue;
+    for (const Reference* reference : field.source->References()) values.Expect(*reference);
+  }
 }
 
 ValueFinder StoredValues(const Storage& storage, ExecutionKey execution) {

@@ -23,6 +23,7 @@ bool NeedsStorage(const RunRequest& request);
 Result<PreparedRun> Prepare(const RunRequest& request, const RunLimits& limits,
                             const Storage& storage, ValueFinder& values);
 
+void ExpectSources(const RunRequest& request, ValueFinder& values);
 ValueFinder StoredValues(const Storage& storage, ExecutionKey execution);
 
 }  // namespace sandlot

@@ -1,8 +1,40 @@
 #include "run/run_record.h"
 
+#include <ranges>
+
 #include "run/report_json.h"
 
 namespace sandlot {
+namespace {
+
+std::vector<PlacedFile> Masked(const Masker& masker, std::vector<PlacedFile> files) {
+  for (auto& [file, path] : files) {
+    file.name = masker.Mask(file.name);
+    path = masker.Mask(path);
+  }
+  return files;
+}
+
+// A short secret may be part of a file's id or URL, which must go on working.
+Json Masked(const Masker& masker, const Json& fields, const std::vector<PlacedFile>& files) {
+  if (masker.empty() || files.empty()) return masker.Mask(fields);
+  std::map<std::string, Json, std::less<>> references;
+  for (StoredFile file : files | std::views::transform(&PlacedFile::file)) {
+    Json& shown = references[std::string(FileReference(file).text())];
+    file.name = masker.Mask(file.name);
+    shown = FileReference(file);
+  }
+  JsonWriter json;
+  json.BeginObject();
+  for (auto members = fields.Items(); const auto member = members.Next();) {
+    const auto reference = references.find(member->value.text());
+    json.Member(masker.Mask(member->name),
+                reference != references.end() ? reference->second : masker.Mask(member->value));
+  }
+  return json.EndObject().TakeJson();
+}
+
+}  // namespace
 
 RunRecord RunRecord::Begin(const std::string& id, const RunRequest& request, WallTime created_at) {
   JsonWriter summary;
@@ -28,24 +60,26 @@ void RunRecord::Complete(const RunRequest& request, const PreparedRun* prepared,
   json = {};
   WriteTraces(json.BeginObject(), report);
   std::vector<std::string_view> omitted;
-  const auto write_value = [&](std::string_view name, const Json& value, bool is_needed) {
-    // Without its preparation, there is no telling what must be masked.
-    const bool is_wanted = options.enabled && options.values && prepared != nullptr &&
-                           value.text().size() <= options.value_kib << 10U;
-    if (is_wanted || is_needed) {
-      json.Member(name, prepared->masker.Mask(value));
-    } else {
-      omitted.push_back(name);
-    }
+  const auto is_kept = [&](std::string_view name, std::size_t size) {
+    const bool fits = options.enabled && options.values && size <= options.value_kib << 10U;
+    if (!fits) omitted.push_back(name);
+    return fits;
   };
-  write_value("code", Json::FromString(request.code), false);
-  write_value("inputs", prepared != nullptr ? prepared->inputs : Json(), false);
-  if (report.outcome) {
+  // Without its preparation, there is no telling what must be masked.
+  if (prepared == nullptr) {
+    omitted = {"code", "inputs"};
+  } else {
+    const Masker& masker = prepared->masker;
+    if (is_kept("code", request.code.size())) json.Member("code", masker.Mask(request.code));
+    if (is_kept("inputs", prepared->inputs.text().size())) {
+      json.Member("inputs", Masked(masker, prepared->inputs, prepared->files));
+    }
     // The history is the only way that an asynchronous run's result has to its caller.
-    write_value("outputs", *report.outcome, request.is_asynchronous);
-    JsonWriter files;
-    WriteFiles(files.BeginObject(), report.files);
-    write_value("files", files.EndObject().TakeJson()["files"], true);
+    if (report.outcome &&
+        (request.is_asynchronous || is_kept("outputs", report.outcome->text().size()))) {
+      json.Member("outputs", Masked(masker, *report.outcome, report.output_files));
+    }
+    if (report.outcome) WriteFiles(json, Masked(masker, report.files));
   }
   if (!omitted.empty()) json.Key("omitted").Array(omitted);
   details = json.EndObject().TakeJson();

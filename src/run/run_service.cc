@@ -17,7 +17,10 @@ RunService::RunService(EventLoop& loop, Storage& storage, RunContext context,
       history_(loop, storage, history),
       admission_(loop, admission) {}
 
-RunService::~RunService() { is_stopping_ = true; }
+RunService::~RunService() {
+  is_stopping_ = true;
+  while (!live_.empty()) live_.begin()->second->Interrupt();
+}
 
 Result<> RunService::Check(const RunRequest& request) const {
   const RunLimits& limits = context_.limits;
@@ -51,35 +54,47 @@ Result<> RunService::Check(const RunRequest& request) const {
   return {};
 }
 
-Result<std::unique_ptr<LiveRun>> RunService::Enter(RunRequest request, Done done) {
+// Stands for whoever is waiting for a run.
+class RunService::Caller final : public Operation {
+ public:
+  Caller(RunService& service, LiveRun& run, Done done)
+      : service_(service), id_(run.record().id), done_(run.WhenDone(std::move(done))) {}
+  ~Caller() override {
+    done_.reset();
+    const auto run = service_.live_.find(id_);
+    if (run != service_.live_.end()) run->second->Cancel("its caller hung up");
+  }
+
+ private:
+  RunService& service_;
+  std::string id_;
+  std::unique_ptr<Operation> done_;
+};
+
+Result<LiveRun*> RunService::Enter(RunRequest request) {
   TRY(Check(request));
-  auto run = std::make_unique<LiveRun>(*this, std::move(request), std::move(done));
+  auto run = std::make_unique<LiveRun>(*this, std::move(request));
   const Result<> entered = run->Enter();
   if (!entered) metrics_.CountBusy();
   TRY(entered);
-  return run;
+  const std::string& id = run->record().id;
+  return live_.emplace(id, std::move(run)).first->second.get();
 }
 
 Result<std::unique_ptr<Operation>> RunService::Submit(RunRequest request, Done done) {
-  return TRY(Enter(std::move(request), std::move(done)));
+  LiveRun* run = TRY(Enter(std::move(request)));
+  return std::make_unique<Caller>(*this, *run, std::move(done));
 }
 
 Result<std::unique_ptr<Operation>> RunService::SubmitAsynchronous(RunRequest request,
                                                                   Found accepted) {
   request.is_asynchronous = true;
-  const auto entry = asynchronous_.emplace(asynchronous_.end());
-  auto run = Enter(std::move(request), [this, entry](const auto&) { asynchronous_.erase(entry); });
-  if (!run) {
-    asynchronous_.erase(entry);
-    return std::unexpected(run.error());
-  }
-  *entry = *std::move(run);
-  return (*entry)->WhenAccepted(std::move(accepted));
+  return TRY(Enter(std::move(request)))->WhenAccepted(std::move(accepted));
 }
 
 LiveRun* RunService::FindLive(const std::string& project, const std::string& id) const {
   const auto found = live_.find(id);
-  return found != live_.end() && found->second->record().project == project ? found->second
+  return found != live_.end() && found->second->record().project == project ? found->second.get()
                                                                             : nullptr;
 }
 
@@ -101,7 +116,7 @@ std::unique_ptr<Operation> RunService::Cancel(const std::string& project, const 
       run->Watch({.on_text = [](ConsoleStream, std::string_view) {},
                   .on_end = [found = std::make_shared<Found>(std::move(found))](
                                 const RunRecord& record) { (*found)(record); }});
-  run->Cancel();
+  run->Cancel("it was cancelled");
   if (FindLive(project, id) == nullptr) return nullptr;
   return watch;
 }

@@ -2,7 +2,6 @@
 // answers questions about runs present and past.
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 
@@ -67,7 +66,9 @@ class RunService {
  private:
   friend class LiveRun;
 
-  Result<std::unique_ptr<LiveRun>> Enter(RunRequest request, Done done);
+  class Caller;
+
+  Result<LiveRun*> Enter(RunRequest request);
   LiveRun* FindLive(const std::string& project, const std::string& id) const;
 
   EventLoop& loop_;
@@ -77,8 +78,7 @@ class RunService {
   Admission admission_;
   RunMetrics metrics_;
   bool is_stopping_ = false;
-  std::map<std::string, LiveRun*> live_;
-  std::list<std::unique_ptr<LiveRun>> asynchronous_;
+  std::map<std::string, std::unique_ptr<LiveRun>> live_;
 };
 
 }  // namespace sandlot

@@ -32,17 +32,6 @@ std::optional<std::string> TakeStep(std::string_view& rest) {
   return step;
 }
 
-std::optional<Json> Child(const Json& parent, const std::string& step) {
-  std::optional<Json> found;
-  const auto wanted = parent.is(Kind::kArray) ? ParseNumber<std::size_t>(step) : std::nullopt;
-  std::size_t index = 0;
-  for (auto items = parent.Items(); auto item = items.Next(); ++index) {
-    if (index == wanted) return std::move(item->value);
-    if (parent.is(Kind::kObject) && item->name == step) found = std::move(item->value);
-  }
-  return found;
-}
-
 std::unexpected<Error> NoValue(const Reference& reference, std::string_view why) {
   return Fail(fmt::format("{} has no value: {}", Abbreviate(reference.text, 200), why),
               ErrorKind::kNotFound);
@@ -98,10 +87,25 @@ const Reference* Source::Sole() const {
   return parts.size() == 1 ? std::get_if<Reference>(parts.data()) : nullptr;
 }
 
+void ValueFinder::Place::FindChildren(const Json& own_value) {
+  const bool is_array = own_value.is(Kind::kArray);
+  std::size_t index = 0;
+  for (auto items = own_value.Items(); auto item = items.Next(); ++index) {
+    const auto child = children.find(is_array ? std::to_string(index) : item->name);
+    if (child != children.end()) child->second.value = std::move(item->value);
+  }
+  for (auto& [step, child] : children) child.is_known = true;
+}
+
+void ValueFinder::Expect(const Reference& reference) {
+  Place* place = &nodes_[reference.node];
+  for (const std::string& step : reference.path) place = &place->children[step];
+}
+
 Result<ValueFinder::Place*> ValueFinder::NodePlace(const std::string& node) {
-  const auto [entry, is_new] = nodes_.try_emplace(node);
-  if (is_new) entry->second.value = TRY(load_(node));
-  return &entry->second;
+  Place& place = nodes_[node];
+  if (!std::exchange(place.is_known, true)) place.value = TRY(load_(node));
+  return &place;
 }
 
 Result<bool> ValueFinder::HasNode(const std::string& node) {
@@ -113,9 +117,13 @@ Result<Json> ValueFinder::Find(const Reference& reference) {
   std::optional<Json> value = place->value;
   if (!value) return NoValue(reference, "the execution has no node " + Quoted(reference.node));
   for (const std::string& step : reference.path) {
-    const auto [child, is_new] = place->children.try_emplace(step);
-    place = &child->second;
-    if (is_new) place->value = Child(*value, step);
+    Place& parent = *std::exchange(place, &place->children[step]);
+    if (!place->is_known) parent.FindChildren(*value);
+    // A node's other files are stored only if there are any.
+    if (!place->value && &step == reference.path.data() && step == "files" &&
+        reference.node.starts_with(CodeNode(""))) {
+      place->value = Json::FromTrustedText("[]");
+    }
     if (!place->value) {
       return NoValue(reference,
                      fmt::format("there is no {} in {}", Quoted(step), Describe(value->kind())));
@@ -136,7 +144,7 @@ Result<Json> ValueFinder::Evaluate(const Source& source, std::size_t max_bytes) 
     return Fail("with it, the inputs are larger than limits.request_mib", ErrorKind::kTooLarge);
   };
   if (const Reference* sole = source.Sole()) {
-    const Json value = TRY(FindNonNull(*sole));
+    Json value = TRY(FindNonNull(*sole));
     if (value.text().size() > max_bytes) return too_large();
     return value;
   }

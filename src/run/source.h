@@ -40,6 +40,9 @@ class ValueFinder {
 
   explicit ValueFinder(LoadNode load) : load_(std::move(load)) {}
 
+  // Announces a later Find, so that one pass over a value serves all the references into it.
+  void Expect(const Reference& reference);
+
   // Fails with kNotFound, and says how far the path got.
   Result<Json> Find(const Reference& reference);
 
@@ -50,6 +53,9 @@ class ValueFinder {
 
  private:
   struct Place {
+    void FindChildren(const Json& own_value);
+
+    bool is_known = false;
     std::optional<Json> value;
     std::map<std::string, Place> children;  // Those asked for so far.
   };

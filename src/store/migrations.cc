@@ -14,6 +14,9 @@ CREATE TABLE api_keys (
   id TEXT PRIMARY KEY, project TEXT NOT NULL, sha256 TEXT NOT NULL UNIQUE, label TEXT NOT NULL,
   created_at INTEGER NOT NULL);
 
+-- Has one row, which only the right key unseals.
+CREATE TABLE vault (sealed BLOB NOT NULL);
+
 CREATE TABLE secrets (
   project TEXT NOT NULL, name TEXT NOT NULL, updated_at INTEGER NOT NULL, sealed BLOB NOT NULL,
   PRIMARY KEY (project, name));

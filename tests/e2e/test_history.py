@@ -204,7 +204,7 @@ def test_a_database_of_the_first_schema_opens_whole(start_daemon, old_data, tmp_
     ((file_id,),) = old_data.execute("SELECT id FROM files")
     (tmp_path / "data/files" / file_id).write_bytes(b"abc")
     daemon = start_daemon(vault_key="v" * 32, history_expiry_seconds=0)
-    daemon.key = "sl_da78596c_5e61e6f0e38d2f28615e3470017e6962259b5e7de3164689"
+    daemon.key = "sl_3b523314_1815294d664aef1c78dc40946941cef34e90d493a98ed9b0"
     (file,) = daemon.ok("GET", "/v1/files")["files"]
     assert (file["name"], daemon.download(file)) == ("表.txt", b"abc")
     assert outputs(daemon.ok("GET", f"/v1/runs/{listed(daemon)[0]}")) == {"n": 1}

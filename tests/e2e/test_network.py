@@ -262,6 +262,30 @@ def test_bodies_and_many_connections_pass_whole(online):
                               "sizes": list(range(100))}
 
 
+def test_a_host_header_of_the_codes_own_names_the_site_but_not_the_server(online):
+    for language, code in [
+        python("requests.get(url, headers={'Host': 'other.test'}).json()", "requests"),
+        ("javascript", """const main = (url) => new Promise((resolve) => require("http").get(
+            url, { headers: { Host: "other.test" } }, resolve))
+            .then(require("stream/consumers").json);
+        """),
+    ]:
+        seen = outputs(online.run(language, code, {"url": "http://site.test/"}, network="public"))
+        assert (seen["at"], seen["host"]) == ("11.0.0.1", "other.test")
+
+
+def test_connections_beyond_the_limit_are_told_so(online):
+    reply = online.python("""
+        import requests, socket
+        held = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(255)]
+        print(requests.get("http://site.test/").status_code)
+        held.append(socket.create_connection(("127.0.0.1", 3128)))
+        requests.get("https://site.test/")
+    """, network="public")
+    assert reply["stdout"] == "200\n"
+    assert_blocked(reply, "256 connections open")
+
+
 def test_the_proxy_is_the_only_way_out_and_only_for_the_run_that_asked(online):
     code = """
         import socket

@@ -5,6 +5,8 @@ import hashlib
 import http.server
 import io
 import json
+import re
+import shutil
 import subprocess
 import tarfile
 import threading
@@ -13,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from archives import oci
 from harness import outputs, sandlot
 
 USE_ALL = """
@@ -120,6 +123,39 @@ def test_local_packages_are_installed_in_a_sandbox_once(images, start_daemon, fo
     assert prune() == "" and "serving" in sandlot("image", "list", **images).stdout
     daemon.stop()
     assert prune() == f"removed {layered.name}\n" and base.exists() and not layered.exists()
+
+
+@pytest.mark.jail
+def test_the_installers_jail_and_its_limits(tmp_path):
+    """On an image that is little but a shell, whose `apt-get` runs the last name as a command."""
+    programs = [shutil.which(name) for name in ("bash", "chown", "env", "mkdir", "sleep")]
+    libraries = re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", *programs], text=True))
+    (tmp_path / "apt-get").write_text('#!/usr/bin/bash\n[[ $* != *install* ]] || eval "${!#}"\n')
+    (tmp_path / "apt-get").chmod(0o755)
+    with tarfile.open(tmp_path / "layer", "w", dereference=True) as layer:
+        for path in [*programs, tmp_path / "apt-get"]:
+            layer.add(path, f"usr/bin/{Path(path).name}")
+        for path in set(libraries):
+            layer.add(path)
+    (tmp_path / "shell.tar").write_bytes(oci((tmp_path / "layer").read_bytes()))
+    settings = {"image_directory": tmp_path / "images", "image_name": "shell"}
+    assert sandlot("image", "import", tmp_path / "shell.tar", **settings).returncode == 0
+
+    def install(command, **limits):
+        (tmp_path / "config").write_text(f"packages.apt = [{json.dumps(command)}]")
+        return sandlot("image", "build", config=tmp_path / "config", **settings, **limits)
+
+    done = install(f"mkdir -m 700 /new && echo $UID >/new/uid && chown -R 5:5 /new && "
+                   f"test ! -e {tmp_path}/config && : </dev/tcp/127.0.0.1/3128")
+    assert done.returncode == 0 and Path(done.stdout.strip(), "new/uid").read_text() == "0\n"
+    for failed, cause in [
+        (install("sleep 999", packages_timeout_seconds=1), "packages.timeout_seconds"),
+        (install("printf -v x %300000000s", packages_memory_mib=128), "packages.memory_mib"),
+        (install(": </dev/tcp/127.0.0.1/3128", packages_offline="true"), "Connection refused"),
+    ]:
+        assert failed.returncode == 2 and cause in failed.stderr, failed.stderr
+    assert len(sandlot("image", "list", **settings).stdout.splitlines()) == 3
+    assert list((tmp_path / "images/installing").iterdir()) == []
 
 
 def test_packages_come_from_the_operators_mirrors(images, folder, tmp_path):

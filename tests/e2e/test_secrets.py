@@ -103,7 +103,27 @@ def test_no_value_is_on_disk_or_in_the_history(start_daemon):
     key_file.unlink()
     daemon = start_daemon(vault_key=key)
     assert daemon.ok("POST", "/v1/runs", request)["outputs"] == {"token": VALUE}
-    daemon.ok("DELETE", "/v1/secrets/TOKEN")
+
+
+def test_a_command_never_stores_a_secret_that_the_daemon_cannot_read(start_daemon):
+    daemon = start_daemon(vault_key="k" * 32)
+    refused = sandlot("secret", "set", "A", "--data-dir", daemon.directory / "data", stdin="x")
+    assert refused.returncode == 2 and "SANDLOT_VAULT_KEY" in refused.stderr
+    daemon.cli("secret", "set", "A", stdin="x", vault_key="k" * 32)
+    daemon.stop()
+    daemon.cli("secret", "delete", "A")  # The way out, if the key is lost.
+    assert start_daemon(vault_key="n" * 32).ok("GET", "/v1/secrets") == {"secrets": []}
+
+
+def test_short_secrets_spoil_no_result_that_they_are_not_in(client):
+    for name, value in {"NAMED": "v1", "DIGIT": "0", "UNNAMED": "ab"}.items():
+        client.ok("PUT", f"/v1/secrets/{name}", {"value": value})
+    code = "def run():\n open('v1', 'w'), open('b', 'w')\n return {'f': 'v1', 'n': 2015, 's': 'ab'}"
+    record = client.result(client.submit(code, secrets=["NAMED", "DIGIT"], execution_id="e",
+                                         output_fields=fields(f="file", n="integer", s="string")))
+    result = outputs(record)
+    assert (result["f"]["name"], result["n"], result["s"]) == ("***", 2015, "ab")
+    assert client.download(result["f"]) == client.download(record["files"][0]) == b""
 
 
 def test_a_secret_that_is_passed_on_stays_masked_in_the_next_node(client):

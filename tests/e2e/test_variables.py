@@ -83,6 +83,22 @@ def test_outputs_and_files_pass_from_node_to_node_and_out_to_the_host(client):
     assert client.call("GET", "/v1/executions/7/variables/code-1").status == 404
 
 
+def test_a_node_that_left_no_other_files_has_an_empty_list(client):
+    client.python(ECHO, execution_id="e", node_id="a")
+    assert outputs(read(client, "code-a.files", "array")) == {"v": []}
+
+
+def test_the_record_of_a_run_whose_caller_left_agrees_with_what_was_stored(client):
+    code = "def run():\n for n in range(300): open(str(n), 'w').write('x')\n return {'v': 1}"
+    stored = set((client.directory / "data/files").iterdir())
+    connection = client.start("python", code, execution_id="e", node_id="a")
+    wait_until(lambda: set((client.directory / "data/files").iterdir()) - stored, "it is storing")
+    connection.close()
+    (run,) = client.ok("GET", "/v1/runs")["runs"]
+    assert outputs(client.result(f"/v1/runs/{run['id']}")) == {"v": 1}
+    assert client.ok("GET", "/v1/executions/e/variables/code-a.v") == 1
+
+
 def test_a_template_cannot_outgrow_a_request(client):
     client.ok("PUT", "/v1/executions/e/variables/n", {"mib": "x" * (1 << 20)})
     assert "limits.request_mib" in problems(read(client, "{{n.mib}}" * 33), "invalid_input")["v"]

@@ -42,10 +42,21 @@ TEST(Console, NeverShowsASecretAndChangesNothingElse) {
   }
 }
 
+TEST(Masker, KnowsTheUsualSpellings) {
+  const Masker masker(
+      {{"A", "p@ss!w0rd (x)/9"}, {"B", R"(it's "a" \ pass)"}, {"C", std::string(50, 'c') + "!"}});
+  for (const std::string& spelt : std::vector<std::string>{
+           "p%40ss!w0rd%20(x)%2F9", "p%40ss%21w0rd+%28x%29%2F9", "p%40ss%21w0rd%20%28x%29/9",
+           R"(it\'s "a" \\ pass)", R"(it's \"a\" \\ pass)", std::string(32, 'c')}) {
+    EXPECT_EQ(masker.Mask("<" + spelt + ">"), "<***>");
+  }
+  EXPECT_EQ(masker.Mask(std::string(31, 'c')), std::string(31, 'c'));
+}
+
 TEST(Masker, KeepsJsonValid) {
   const Masker masker({{"A", "12\"4"}, {"B", "777"}, {"C", "e"}});
-  const Json value = Json::Parse(R"({"k777":["a12\u00224b",-17771e2,true,"\\",5]})", 4).value();
-  EXPECT_EQ(masker.Mask(value).text(), R"({"k***":["a***b","-1***1***2",true,"\\",5]})");
+  const Json value = Json::Parse(R"({"k777":["a12\u00224b",777,17771e2,true,"\\",5]})", 4).value();
+  EXPECT_EQ(masker.Mask(value).text(), R"({"k***":["a***b","***",17771e2,true,"\\",5]})");
 }
 
 struct Recorder final : JobListener {

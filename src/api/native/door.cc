@@ -22,8 +22,9 @@ Result<Project> Door::Authenticate(const HttpRequest& request) const {
 }
 
 void Door::Add(Route route) const {
-  route.authorize = [this](const HttpRequest& request) -> Result<std::any> {
-    return std::any(TRY(Authenticate(request)));
+  route.authorize = [this](HttpRequest& request) -> Result<> {
+    request.caller = TRY(Authenticate(request));
+    return {};
   };
   router_.Add(std::move(route));
 }

@@ -11,8 +11,8 @@ namespace {
 
 // Turns a service's answer into a response.
 template <class T>
-auto Answering(Respond respond, auto write, unsigned status = 200) {
-  return [respond = std::move(respond), write, status](const Result<T>& answer) mutable {
+auto Answering(Respond respond, const auto& write, unsigned status = 200) {
+  return [respond = std::move(respond), write = write, status](const Result<T>& answer) mutable {
     if (!answer) return respond(std::unexpected(answer.error()));
     respond(HttpResponse{.status = status, .body = std::invoke(write, *answer)});
   };
@@ -45,7 +45,7 @@ Handled CancelRun(RunService& runs, const HttpRequest& request, Respond respond)
 }
 
 Result<std::string> OneOf(Parameters& parameters, const std::string& name, std::string_view words) {
-  const std::string word = AsciiLower(parameters[name]);
+  std::string word = AsciiLower(parameters[name]);
   const std::vector<std::string_view> known = Split(words, ' ');
   if (word.empty() || std::ranges::find(known, word) != known.end()) return word;
   return Invalid(fmt::format("{} is {}; it must be one of: {}", name, Quoted(word), words));

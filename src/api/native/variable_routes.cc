@@ -40,7 +40,8 @@ Result<HttpResponse> GetExecution(const Storage& storage, const RunLimits& limit
   std::uint64_t size = 0;
   for (const std::string& node : nodes) {
     const Json fields = TRY(storage.variables().Get(execution, node)).value_or(Json());
-    if ((size += fields.text().size()) > kMostResults * limits.result.bytes()) {
+    size += fields.text().size();
+    if (size > kMostResults * limits.result.bytes()) {
       return Fail("the values take more than four times limits.result_mib; read them node by node",
                   ErrorKind::kTooLarge);
     }
