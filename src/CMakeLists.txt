@@ -12,7 +12,10 @@ endfunction()
 sandlot_library(base fmt::fmt)
 target_link_libraries(sandlot_base PRIVATE Boost::headers PkgConfig::Crypto spdlog::spdlog)
 target_compile_definitions(sandlot_base PUBLIC _GLIBCXX_ASSERTIONS)
-sandlot_library(http sandlot_base)
+# So that the agent's link can drop what it does not call.
+target_compile_options(sandlot_base PRIVATE -ffunction-sections)
+sandlot_library(http sandlot_base PkgConfig::Curl "${WSLAY}")
+sandlot_library(channel sandlot_base)
 sandlot_library(jail sandlot_base PkgConfig::Seccomp)
 sandlot_library(image sandlot_base PkgConfig::Archive)
 sandlot_library(egress sandlot_http)
@@ -23,7 +26,8 @@ sandlot_library(backend/native sandlot_backend sandlot_jail)
 sandlot_library(packages sandlot_egress sandlot_image sandlot_jail)
 sandlot_library(run sandlot_backend sandlot_egress sandlot_project)
 sandlot_library(flow sandlot_run)
-sandlot_library(api/native sandlot_flow)
+sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_project)
+sandlot_library(api/native sandlot_flow sandlot_workspace)
 sandlot_library(cli sandlot_api_native sandlot_backend_native sandlot_packages PkgConfig::Toml)
 
 sandlot_embed(sandlot_packages InstallScript install "${PROJECT_SOURCE_DIR}/guest/packages/install")
@@ -36,7 +40,11 @@ sandlot_embed(sandlot_backend_native GuestFiles ${guest}
   cold-server "${PROJECT_BINARY_DIR}/guest/cold-server"
   python/sandlot_runner/shim.abi3.so "${PROJECT_BINARY_DIR}/guest/shim.abi3.so"
   node/shim.node "${PROJECT_BINARY_DIR}/guest/shim.node")
-add_dependencies(sandlot_backend_native cold-server python_shim node_shim)
+sandlot_embed(sandlot_backend_native AgentProgram agent "${PROJECT_BINARY_DIR}/guest/agent/agent")
+add_dependencies(sandlot_backend_native agent cold-server python_shim node_shim)
+
+sandlot_embed(sandlot_workspace NodeProxyScript
+  network.js "${PROJECT_SOURCE_DIR}/guest/node/network.js")
 
 add_executable(sandlot cli/main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)

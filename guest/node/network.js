@@ -7,6 +7,9 @@ const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 /** @typedef {import("node:net").Socket} Socket */
 /** @typedef {(error: Error | null, socket?: Socket) => void} Connected */
 
+/** @type {(host: string) => boolean} */
+let isDirect = () => false;
+
 /**
  * @param {{host: string, port: number}} proxy
  * @param {string} host
@@ -36,14 +39,15 @@ function leadAgents(proxy) {
     // The proxy finds a plain request's server in its Host header, unless the code has set that.
     const hasOwnHost = Object.keys(options.headers ?? {}).some((name) => /^host$/i.test(name));
     const isForProxy = options.host === proxy.host && Number(options.port) === proxy.port;
-    if (options.path || !hasOwnHost || isForProxy)
-      return net.connect(options.path ? options : proxy);
+    if (options.path || isDirect(options.host)) return net.connect(options);
+    if (!hasOwnHost || isForProxy) return net.connect(proxy);
     tunnel(proxy, options.host, options.port, done);
   };
 
   const secure = /** @type {any} */ (require("node:https").Agent.prototype);
   const { createConnection } = secure;
   secure.createConnection = function (/** @type {any} */ options, /** @type {Connected} */ done) {
+    if (isDirect(options.host)) return createConnection.call(this, options);
     tunnel(proxy, options.host, options.port, (error, socket) =>
       error ? done(error) : done(null, createConnection.call(this, { ...options, socket })),
     );
@@ -61,6 +65,12 @@ function leadFetch(proxy) {
     const settle = (socket, event) => {
       socket.once("error", done).once(event, () => done(null, socket.off("error", done)));
     };
+    if (isDirect(hostname)) {
+      const isSecure = protocol === "https:";
+      const target = { host: hostname, port: Number(port) || (isSecure ? 443 : 80) };
+      if (isSecure) return settle(require("node:tls").connect(target), "secureConnect");
+      return settle(require("node:net").connect(target), "connect");
+    }
     if (protocol === "http:") return settle(require("node:net").connect(proxy), "connect");
     tunnel(proxy, hostname, port || 443, (error, socket) => {
       if (error) return done(error);
@@ -108,4 +118,11 @@ function useProxy(certificates) {
   if (certificates) trust(certificates);
 }
 
-module.exports = { useProxy };
+// In a workspace every Node program starts with this, and may talk to servers of its own.
+function useProxyInWorkspace() {
+  if (!URL.canParse(process.env.http_proxy ?? "") || typeof fetch !== "function") return;
+  isDirect = (host) => /^(localhost|.*\.localhost|sandbox|0\.0\.0\.0|127\.[\d.]+|::1?)$/i.test(host);
+  useProxy("");
+}
+
+module.exports = { useProxy, useProxyInWorkspace };

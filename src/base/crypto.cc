@@ -80,6 +80,12 @@ std::string Sha256::TakeHex() {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
+std::string Sha1(std::string_view data) {
+  std::array<unsigned char, 20> digest{};
+  ::EVP_Digest(data.data(), data.size(), digest.data(), nullptr, ::EVP_sha1(), nullptr);
+  return {digest.begin(), digest.end()};
+}
+
 std::string Base64(std::string_view data) {
   std::string text((data.size() / 3 * 4) + 5, '\0');
   text.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), Bytes(data),

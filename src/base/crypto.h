@@ -30,6 +30,9 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+// As bytes. Only for protocols that ask for it.
+std::string Sha1(std::string_view data);
+
 std::string Base64(std::string_view data);
 
 // Takes no longer for a near miss than for a wild guess.

@@ -11,6 +11,8 @@
 #include <boost/asio/steady_timer.hpp>
 #include <optional>
 
+#include "base/holder.h"
+
 namespace sandlot {
 namespace {
 
@@ -85,6 +87,15 @@ void Timer::Cancel() {
 }
 
 bool Timer::pending() const { return static_cast<bool>(state_->callback); }
+
+std::unique_ptr<Operation> Soon(EventLoop& loop, Callback callback) {
+  std::weak_ptr<Callback> held;
+  std::unique_ptr<Operation> operation = Hold(std::move(callback), held);
+  loop.Post([held] {
+    if (const auto wanted = held.lock()) (*wanted)();
+  });
+  return operation;
+}
 
 struct Watch::State {
   struct Wait {

@@ -64,6 +64,9 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
+// Calls back after the current callback, for an answer that must not come before its call returns.
+std::unique_ptr<Operation> Soon(EventLoop& loop, Callback callback);
+
 // Owns a descriptor, which it makes non-blocking.
 class Watch {
  public:

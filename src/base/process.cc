@@ -9,20 +9,34 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "base/files.h"
 
 namespace sandlot {
 namespace {
 
-void CloseAllBut(std::vector<int> keep) {
-  std::ranges::sort(keep);
-  int next = STDERR_FILENO + 1;
-  for (const int fd : keep) {
-    if (fd > next) ::close_range(next, fd - 1, 0);
-    next = std::max(next, fd + 1);
-  }
-  ::close_range(next, ~0U, 0);
+Result<pid_t> Spawn(const std::vector<std::string>& arguments, int output) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  pid_t pid = -1;
+  const int failure = ::posix_spawnp(&pid, arguments.front().c_str(), &actions, nullptr,
+                                     ExecArray(arguments).data(), environ);
+  ::posix_spawn_file_actions_destroy(&actions);
+  errno = failure;
+  if (failure != 0) return SystemError("start", arguments.front());
+  return pid;
+}
+
+Result<> AwaitSuccess(pid_t pid, const std::string& name) {
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0)) < 0) return SystemError("wait for", name);
+  if (WIFSIGNALED(status))
+    return Fail(name + " died of signal " + std::to_string(WTERMSIG(status)));
+  if (status != 0) return Fail(name + " exited with " + std::to_string(WEXITSTATUS(status)));
+  return {};
 }
 
 }  // namespace
@@ -36,23 +50,53 @@ std::vector<char*> ExecArray(const std::vector<std::string>& strings) {
 }
 
 Result<> RunProgram(const std::vector<std::string>& arguments) {
-  const std::string& name = arguments.front();
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  pid_t pid = -1;
-  const int failure =
-      ::posix_spawnp(&pid, name.c_str(), &actions, nullptr, ExecArray(arguments).data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  errno = failure;
-  if (failure != 0) return SystemError("start", name);
+  return AwaitSuccess(TRY(Spawn(arguments, STDERR_FILENO)), arguments.front());
+}
 
-  int status = 0;
-  if (TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0)) < 0) return SystemError("wait for", name);
-  if (WIFSIGNALED(status))
-    return Fail(name + " died of signal " + std::to_string(WTERMSIG(status)));
-  if (status != 0) return Fail(name + " exited with " + std::to_string(WEXITSTATUS(status)));
+Result<ProgramOutput> CaptureProgram(const std::vector<std::string>& arguments) {
+  Pipe output = TRY(MakePipe());
+  const pid_t pid = TRY(Spawn(arguments, output.write.get()));
+  output.write = {};
+  std::string text = ReadAll(output.read.get(), "").value_or("");
+  return ProgramOutput{.succeeded = AwaitSuccess(pid, "").has_value(), .text = std::move(text)};
+}
+
+void CloseAllBut(std::vector<int> keep) {
+  std::ranges::sort(keep);
+  int next = STDERR_FILENO + 1;
+  for (const int fd : keep) {
+    if (fd > next) ::close_range(next, fd - 1, 0);
+    next = std::max(next, fd + 1);
+  }
+  ::close_range(next, ~0U, 0);
+}
+
+Result<> RenumberDescriptors(std::vector<int> fds) {
+  const int count = static_cast<int>(fds.size());
+  // Out of the way first, in case one has a number that is about to be overwritten.
+  for (int& fd : fds) fd = ::fcntl(fd, F_DUPFD, count);
+  for (int number = 0; number < count; ++number) {
+    if (::dup2(fds[number], number) < 0) return SystemError("pass on a descriptor");
+  }
+  if (::close_range(count, ~0U, 0) != 0) return SystemError("close descriptors");
   return {};
+}
+
+void ResetSignalHandlers() {
+  for (int signal = 1; signal < NSIG; ++signal) std::ignore = std::signal(signal, SIG_DFL);
+}
+
+UniqueFd OpenPidfd(pid_t pid) {
+  return UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+}
+
+bool PollUntil(const std::function<bool()>& is_done, Seconds patience) {
+  for (const auto start = Clock::now(); !is_done();) {
+    const Seconds waited = Clock::now() - start;
+    if (waited > patience) return false;
+    std::this_thread::sleep_for(std::clamp<Seconds>(waited / 8, Seconds(0.0002), Seconds(0.05)));
+  }
+  return true;
 }
 
 Result<Child> Child::Fork(const std::function<Result<>()>& body,
@@ -73,7 +117,7 @@ Result<Child> Child::Fork(const std::function<Result<>()>& body,
           WriteAll(report.write.get(), outcome.error().message.substr(0, kLongestReport), "");
     ::_exit(outcome ? 0 : 1);
   }
-  UniqueFd process(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  UniqueFd process = OpenPidfd(pid);
   if (!process) return SystemError("open a pidfd");
   ::fcntl(report.read.get(), F_SETFL, O_NONBLOCK);
   return Child(std::move(process), std::move(report.read));

@@ -8,6 +8,7 @@
 
 #include "base/result.h"
 #include "base/unique_fd.h"
+#include "base/units.h"
 
 namespace sandlot {
 
@@ -17,6 +18,25 @@ std::vector<char*> ExecArray(const std::vector<std::string>& strings);
 // Runs a host program from PATH, with no shell, and fails unless it exits with 0. What it prints
 // goes to our stderr.
 Result<> RunProgram(const std::vector<std::string>& arguments);
+
+// The same, but it gives what the program printed, on either stream, and a failure is an outcome.
+struct ProgramOutput {
+  bool succeeded = false;
+  std::string text;
+};
+Result<ProgramOutput> CaptureProgram(const std::vector<std::string>& arguments);
+
+// Leaves 0 to 2 open too.
+void CloseAllBut(std::vector<int> keep);
+
+// Gives fds[N] the number N and closes all others, for a process that is about to exec.
+Result<> RenumberDescriptors(std::vector<int> fds);
+
+void ResetSignalHandlers();
+UniqueFd OpenPidfd(pid_t pid);
+
+// Blocks until `is_done`, for what the kernel gives no notice of. False if it gave up.
+bool PollUntil(const std::function<bool()>& is_done, Seconds patience);
 
 // A function that runs in a forked process. It is killed when this is destroyed or its parent dies.
 class Child {

@@ -5,10 +5,22 @@
 namespace sandlot {
 
 std::string_view NameOf(ErrorKind kind) {
-  constexpr std::array kNames{
-      "internal",           "invalid_request", "unauthorized", "not_found",
-      "method_not_allowed", "too_large",       "unsupported",  "busy",
-      "unavailable",        "forbidden",       "conflict",     "storage_full"};
+  constexpr std::array kNames{"internal",
+                              "invalid_request",
+                              "unauthorized",
+                              "not_found",
+                              "method_not_allowed",
+                              "too_large",
+                              "unsupported",
+                              "busy",
+                              "unavailable",
+                              "forbidden",
+                              "conflict",
+                              "storage_full",
+                              "workspaces_unavailable",
+                              "workspaces_disabled",
+                              "workspace_failed",
+                              "workspace_full"};
   return kNames.at(std::to_underlying(kind));
 }
 

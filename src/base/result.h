@@ -26,6 +26,10 @@ enum class ErrorKind : std::uint8_t {
   kForbidden,
   kConflict,
   kStorageFull,
+  kWorkspacesUnavailable,
+  kWorkspacesDisabled,
+  kWorkspaceFailed,
+  kWorkspaceFull,
 };
 
 struct Error {

@@ -4,8 +4,10 @@
 #include <utf8cpp/utf8.h>
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <iterator>
+#include <utility>
 
 namespace sandlot {
 namespace {
@@ -39,12 +41,26 @@ std::string_view FirstCharacters(std::string_view text, std::size_t count) {
   return text;
 }
 
+std::size_t SizeOfWholeCharacters(std::string_view bytes) {
+  for (std::size_t tail = 1; tail <= std::min<std::size_t>(3, bytes.size()); ++tail) {
+    const int length = std::countl_one(static_cast<unsigned char>(bytes[bytes.size() - tail]));
+    if (length != 1) return bytes.size() - (std::cmp_greater(length, tail) ? tail : 0);
+  }
+  return bytes.size();
+}
+
 std::string Abbreviate(std::string_view text, std::size_t count) {
   const std::string_view head = FirstCharacters(text, count);
   return std::string(head) + (head.size() < text.size() ? "..." : "");
 }
 
 std::string Quoted(std::string_view text) { return '"' + Abbreviate(text, 100) + '"'; }
+
+std::string ShellQuoted(std::string_view text) {
+  std::string quoted = "'";
+  for (const char& c : text) quoted += c == '\'' ? R"('\'')" : std::string_view(&c, 1);
+  return quoted + "'";
+}
 
 bool IsPlainName(std::string_view text, std::string_view punctuation, std::size_t longest) {
   return !text.empty() && text.size() <= longest && std::ranges::all_of(text, [&](char c) {

@@ -17,11 +17,17 @@ std::string ToUtf8(std::string_view bytes);
 std::size_t CountCharacters(std::string_view text);
 std::string_view FirstCharacters(std::string_view text, std::size_t count);
 
+// Without a last character that is still short of some bytes.
+std::size_t SizeOfWholeCharacters(std::string_view bytes);
+
 // At most `count` characters, then "..." if there were more.
 std::string Abbreviate(std::string_view text, std::size_t count);
 
 // In quotes, and abbreviated, for a message.
 std::string Quoted(std::string_view text);
+
+// As one word for a POSIX shell.
+std::string ShellQuoted(std::string_view text);
 
 // Of 1 to `longest` ASCII letters, digits and characters of `punctuation`.
 bool IsPlainName(std::string_view text, std::string_view punctuation, std::size_t longest);

@@ -33,7 +33,8 @@ Result<int> DoctorCommand(const Settings& settings);
 struct ProjectOptions {
   std::string project{kDefaultProject};
   std::string name;  // Of the key, secret or project.
-  std::uint64_t concurrency = 0;
+  std::optional<std::uint64_t> concurrency;
+  std::string workspaces;  // "on", "off" or empty.
 };
 
 Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options);
@@ -44,6 +45,28 @@ Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& 
 Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options);
 Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options);
 Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options);
+
+// For the commands on a running daemon's workspaces. Each uses some of these.
+struct WorkspaceCommandOptions {
+  std::string url;
+  std::string workspace;
+  std::vector<std::string> words;  // A command, workspaces, or a source and a target.
+  std::string app;
+  std::string chat;
+  std::string language;
+  bool has_stdin = false;
+  std::optional<double> timeout_seconds;
+};
+
+Result<int> ListWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> ExecInWorkspaceCommand(const Settings& settings,
+                                   const WorkspaceCommandOptions& options);
+Result<int> WorkspaceShellCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> CopyWithWorkspaceCommand(const Settings& settings,
+                                     const WorkspaceCommandOptions& options);
+Result<int> StopWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> RemoveWorkspacesCommand(const Settings& settings,
+                                    const WorkspaceCommandOptions& options);
 
 struct ImageCommandOptions {
   std::string file;

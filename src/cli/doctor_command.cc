@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
+#include "cli/workspace_host.h"
 #include "jail/identity.h"
 #include "jail/mounts.h"
 
@@ -85,6 +86,22 @@ Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
                      engine->backend().forks(language) ? "forked" : "on the slower cold path");
 }
 
+// Beside the data directory's own workspaces, since its file system matters.
+Result<std::string> ProbeWorkspaces(Settings settings) {
+  if (!settings.workspaces.enabled) return "turned off (workspaces.enabled)";
+  settings.storage.directory += "/doctor";
+  EventLoop loop;
+  Dialer dialer(loop, TRY(EgressPolicy::From(settings.network)));
+  const auto backend = TRY(StartWorkspaceBackend(loop, settings, TRY(ProbeImage(settings))));
+  const Result<> proven = ProveWorkspaces(dialer, *backend, settings);
+  ::rmdir((settings.storage.directory + "/workspaces").c_str());
+  ::rmdir(settings.storage.directory.c_str());
+  TRY(proven);
+  return backend->capabilities().disk_limit
+             ? "one started, with a disk whose size the kernel enforces"
+             : "one started; the sizes of disks are polled, not enforced";
+}
+
 }  // namespace
 
 Result<int> DoctorCommand(const Settings& settings) {
@@ -112,7 +129,10 @@ Result<int> DoctorCommand(const Settings& settings) {
         fmt::format("a security module may forbid the step above; {}", kContainerFix)};
     healthy = Passes(check) && healthy;
   }
-  return healthy ? 0 : 1;
+  const Check workspaces{
+      "workspaces", [&] { return ProbeWorkspaces(settings); },
+      "as it says above; or set workspaces.enabled = false, since runs work without them"};
+  return Passes(workspaces) && healthy ? 0 : 1;
 }
 
 }  // namespace sandlot

@@ -5,11 +5,13 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "base/files.h"
 #include "cli/commands.h"
 #include "cli/served_image.h"
 #include "cli/table.h"
 #include "image/oci.h"
 #include "image/tar_writer.h"
+#include "workspace/records.h"
 
 namespace sandlot {
 namespace {
@@ -80,6 +82,11 @@ Result<int> PruneImagesCommand(const Settings& settings, const ImageCommandOptio
   for (const ImageEntry& image : images) {
     // Unlike the others, these cannot be made again from the settings.
     if (!image.names.empty() && !options.all) keep.insert(catalog.PathOf(image.id));
+  }
+  if (Exists(settings.storage.directory + "/sandlot.db")) {
+    const auto database = TRY(OpenDatabase(settings.storage.directory));
+    const std::vector<std::string> pinned = TRY(WorkspaceRecords(*database).ImagesInUse());
+    for (const std::string& id : pinned) keep.insert(catalog.PathOf(id));
   }
   const std::vector<std::string> removed = TRY(catalog.Prune(keep));
   for (const std::string& id : removed) fmt::print("removed {}\n", id);

@@ -88,7 +88,8 @@ Result<std::unique_ptr<LocalSession>> LocalSession::Start(const Settings& settin
   pipe.read = {};
   session->to_saver_ = std::move(pipe.write);
   session->engine_ = TRY(Engine::Start(local, image));
-  session->services_ = TRY(Services::Open(*session->engine_, local));
+  session->services_ =
+      TRY(Services::Open(*session->engine_, local, TRY(LockDataDirectory(data_dir))));
   return session;
 }
 

@@ -23,6 +23,7 @@ class CommandLine {
     AddServe();
     AddRunAndFlow();
     Add(app_, "doctor", "Check each isolation layer on this host", DoctorCommand);
+    AddWorkspaces();
     AddKeysAndProjects();
     AddSecrets();
     AddImages();
@@ -96,6 +97,41 @@ class CommandLine {
     run.add_option("--timeout", run_.timeout_seconds, "Seconds of wall time");
   }
 
+  void AddWorkspaces() {
+    constexpr const char* kName = "Its id, APP/USER, or APP/USER/CHAT for one of the scope chat";
+    CLI::App& group = AddGroup("workspace", "A running daemon's workspaces");
+    group.add_option("--url", workspace_.url, "The daemon; by default server.listen")
+        ->envname("SANDLOT_URL");
+    Add(group, "list", "List them", ListWorkspacesCommand, workspace_)
+        .add_option("--app", workspace_.app, "Only this app's");
+    CLI::App& exec = Add(group, "exec", "Run a command, and exit as it does",
+                         ExecInWorkspaceCommand, workspace_);
+    CLI::App& shell = Add(group, "shell", "Open a terminal", WorkspaceShellCommand, workspace_);
+    CLI::App& copy = Add(group, "cp", "Copy a file or a directory in or out",
+                         CopyWithWorkspaceCommand, workspace_);
+    for (CLI::App* command : {&exec, &shell})
+      command->add_option("WORKSPACE", workspace_.workspace, kName)->required();
+    for (CLI::App* command : {&exec, &shell, &copy})
+      command->add_option("--chat", workspace_.chat, "Work in this chat's directory");
+    exec.add_option("COMMAND", workspace_.words,
+                    "A script, or after -- a program and its arguments")
+        ->required()
+        ->allow_extra_args(false)
+        ->expected(1, -1);
+    exec.add_option("--language", workspace_.language, "shell, python or javascript");
+    exec.add_option("--timeout", workspace_.timeout_seconds, "Seconds of wall time");
+    exec.add_flag("-i,--stdin", workspace_.has_stdin, "Read stdin to its end, and pass it on");
+    copy.add_option("FROM_AND_TO", workspace_.words, "One of them as WORKSPACE:PATH")
+        ->required()
+        ->expected(2);
+    for (CLI::App* command : {&Add(group, "stop", "End their processes and keep their disks",
+                                   StopWorkspacesCommand, workspace_),
+                              &Add(group, "rm", "Delete them with all their files",
+                                   RemoveWorkspacesCommand, workspace_)}) {
+      command->add_option("WORKSPACE", workspace_.words, kName)->required();
+    }
+  }
+
   void AddKeysAndProjects() {
     CLI::App& key = AddGroup("key", "Projects' API keys");
     CLI::App& create =
@@ -108,11 +144,12 @@ class CommandLine {
         ->required();
 
     CLI::App& project = AddGroup("project", "Projects and their limits");
-    CLI::App& set = Add(project, "set", "Set a project's limit", SetProjectCommand, project_);
+    CLI::App& set = Add(project, "set", "Set a project's limits", SetProjectCommand, project_);
     set.add_option("NAME", project_.name, "The project")->required();
     set.add_option("--concurrency", project_.concurrency, "Runs at once; 0 for the default")
-        ->required()
         ->check(CLI::Range(0, 10'000));
+    set.add_option("--workspaces", project_.workspaces, "Whether it may use workspaces")
+        ->transform(CLI::IsMember({"on", "off"}, CLI::ignore_case));
     Add(project, "list", "List the projects", ListProjectsCommand, project_);
   }
 
@@ -144,7 +181,8 @@ class CommandLine {
         .add_flag("--all", image_.all, "Imported ones too");
   }
 
-  CLI::App app_{"Runs untrusted Python and JavaScript in single-use kernel sandboxes.", "sandlot"};
+  CLI::App app_{"Runs untrusted code in kernel sandboxes: single-use runs and lasting workspaces.",
+                "sandlot"};
   std::function<Result<int>(const Settings&)> command_;
   std::string config_;
   std::string data_dir_;
@@ -152,6 +190,7 @@ class CommandLine {
   bool greet_ = false;
   RunOptions run_;
   ProjectOptions project_;
+  WorkspaceCommandOptions workspace_;
   ImageCommandOptions image_;
 };
 

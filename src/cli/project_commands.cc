@@ -68,17 +68,23 @@ Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& opt
 
 Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options) {
   const auto database = TRY(OpenDatabase(settings.storage.directory));
-  TRY(Projects(*database).SetConcurrency(options.name, options.concurrency));
+  const Projects projects(*database);
+  if (!options.concurrency && options.workspaces.empty())
+    return Invalid("give --concurrency or --workspaces");
+  if (options.concurrency) TRY(projects.SetConcurrency(options.name, *options.concurrency));
+  if (!options.workspaces.empty())
+    TRY(projects.AllowWorkspaces(options.name, options.workspaces == "on"));
   return 0;
 }
 
 Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& /*options*/) {
   const auto database = TRY(OpenExisting(settings));
   const std::vector<Project> projects = TRY(Projects(*database).List());
-  Table table{{"PROJECT", "CONCURRENCY"}};
-  for (const auto& [name, concurrency] : projects) {
-    table.push_back(
-        {name, concurrency > 0 ? std::to_string(concurrency) : "runs.project_concurrency"});
+  Table table{{"PROJECT", "CONCURRENCY", "WORKSPACES"}};
+  for (const auto& [name, concurrency, has_workspaces] : projects) {
+    table.push_back({name,
+                     concurrency > 0 ? std::to_string(concurrency) : "runs.project_concurrency",
+                     has_workspaces ? "on" : "off"});
   }
   PrintTable(table);
   return 0;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <list>
 
 #include "api/native/native_api.h"
 #include "base/log.h"
@@ -9,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/served_image.h"
 #include "cli/services.h"
+#include "cli/workspace_host.h"
 #include "http/listener.h"
 #include "http/server.h"
 #include "jail/identity.h"
@@ -81,9 +83,14 @@ class Shutdown {
 }  // namespace
 
 Result<int> ServeCommand(const Settings& settings, bool greet) {
+  UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
   const ServedImage image = TRY(ServedImage::Choose(settings));
   const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings, image.path));
-  const std::unique_ptr<Services> services = TRY(Services::Open(*engine, settings));
+  EventLoop& loop = engine->loop();
+  const auto started = StartWorkspaceBackend(loop, settings, image.path);
+  NativeWorkspaces* workspaces = started ? started->get() : nullptr;
+  const std::unique_ptr<Services> services =
+      TRY(Services::Open(*engine, settings, std::move(lock), workspaces));
   const std::string api_key = TRY(LoadApiKey(settings.storage.directory));
   Listener listener = TRY(Listen(settings.listen));
   TRY(DropDaemonPrivileges(settings.first_host_id));
@@ -91,12 +98,20 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   engine->backend().Warm();
   auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
+  const Result<> proven = started ? ProveWorkspaces(services->dialer(), *workspaces, settings)
+                                  : std::unexpected(started.error());
+  if (!proven) {
+    Log(settings.workspaces.enabled ? LogLevel::kWarning : LogLevel::kInfo,
+        "workspaces_unavailable")
+        .With("cause", ToUtf8(proven.error().message));
+    services->workspaces().MarkUnavailable(proven.error().message);
+  }
+  TRY(services->workspaces().Recover());
   image.Remember();
   services->Sweep();
 
-  EventLoop& loop = engine->loop();
   Router router;
-  NativeApi api(router, services->runs(), api_key, image.Describe());
+  NativeApi api(router, services->runs(), services->workspaces(), api_key, image.Describe());
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());
@@ -107,11 +122,15 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   // We cannot start another without privileges, so leave that to whatever supervises us.
   Result<int> status = 0;
-  Watch launcher(loop, TRY(engine->launcher().OpenPidfd()));
-  launcher.WhenReadable([&] {
-    status = Fail("the launcher has died");
-    shutdown.Begin({});
-  });
+  std::vector<const LauncherProcess*> launchers{&engine->launcher().process()};
+  if (workspaces != nullptr) launchers.push_back(&workspaces->launcher());
+  std::list<Watch> deaths;
+  for (const LauncherProcess* launcher : launchers) {
+    deaths.emplace_back(loop, TRY(launcher->OpenPidfd())).WhenReadable([&] {
+      status = Fail("the launcher has died");
+      shutdown.Begin({});
+    });
+  }
 
   Log(LogLevel::kInfo, "listening")
       .With("address", listener.address)

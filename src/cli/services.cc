@@ -16,15 +16,17 @@ AdmissionLimits WithConcurrency(AdmissionLimits limits, std::uint64_t concurrenc
 
 }  // namespace
 
-Result<std::unique_ptr<Services>> Services::Open(Engine& engine, const Settings& settings) {
+Result<std::unique_ptr<Services>> Services::Open(Engine& engine, const Settings& settings,
+                                                 UniqueFd lock, WorkspaceBackend* workspaces) {
   EgressPolicy policy = TRY(EgressPolicy::From(settings.network));
-  std::unique_ptr<Storage> storage =
-      TRY(Storage::Open(engine.loop(), settings.storage, DaemonUser(settings.first_host_id)));
-  return std::make_unique<Services>(engine, settings, std::move(storage), std::move(policy));
+  std::unique_ptr<Storage> storage = TRY(Storage::Open(
+      engine.loop(), settings.storage, std::move(lock), DaemonUser(settings.first_host_id)));
+  return std::make_unique<Services>(engine, settings, std::move(storage), std::move(policy),
+                                    workspaces);
 }
 
 Services::Services(Engine& engine, const Settings& settings, std::unique_ptr<Storage> storage,
-                   EgressPolicy policy)
+                   EgressPolicy policy, WorkspaceBackend* workspaces)
     : storage_(std::move(storage)),
       dialer_(engine.loop(), std::move(policy)),
       runs_(engine.loop(), *storage_,
@@ -34,6 +36,7 @@ Services::Services(Engine& engine, const Settings& settings, std::unique_ptr<Sto
              .files = &storage_->files(),
              .dialer = settings.network.enabled ? &dialer_ : nullptr},
             WithConcurrency(settings.admission, engine.capacity().runs), settings.history),
+      workspaces_(engine.loop(), *storage_, dialer_, workspaces, settings.workspaces),
       next_sweep_(engine.loop()) {
   for (const Seconds expiry :
        {settings.storage.file_expiry, settings.storage.variable_expiry, settings.history.expiry}) {

@@ -30,14 +30,46 @@ struct Setting {
   double most = 0;
 };
 
+constexpr double kDay = 86400;
+constexpr double kTiB = 1 << 20;
+constexpr double kCentury = 36500 * kDay;
+
+std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSettings& native) {
+  const auto least_memory = static_cast<double>(kLeastWorkspaceMemory.count);
+  const auto least_disk = static_cast<double>(kLeastWorkspaceDisk.count);
+  return {
+      {"workspaces.enabled", &options.enabled},
+      {"workspaces.disk", &native.disk},
+      {"workspaces.running", &native.running, 1, 20'000},
+      {"workspaces.total_memory_mib", &native.total_memory.count, 0, 64 * kTiB},
+      {"workspaces.reserve_mib", &options.reserve.count, 0, 1024 * kTiB},
+      {"workspaces.memory_mib", &options.limits.memory.count, least_memory, kTiB},
+      {"workspaces.cpu_cores", &options.limits.cpu_cores, kLeastWorkspaceCores, 1024},
+      {"workspaces.processes", &options.limits.processes, kLeastWorkspaceProcesses, 100'000},
+      {"workspaces.disk_mib", &options.limits.disk.count, least_disk, 8 * kTiB},
+      {"workspaces.max_memory_mib", &options.most.memory.count, least_memory, kTiB},
+      {"workspaces.max_cpu_cores", &options.most.cpu_cores, kLeastWorkspaceCores, 1024},
+      {"workspaces.max_processes", &options.most.processes, kLeastWorkspaceProcesses, 100'000},
+      {"workspaces.max_disk_mib", &options.most.disk.count, least_disk, 8 * kTiB},
+      {"workspaces.network", &options.network},
+      {"workspaces.run_as", &options.run_as},
+      {"workspaces.idle_seconds", &options.idle_time, 0.1, 365 * kDay},
+      {"workspaces.timeout_seconds", &options.timeout, 0.001, kDay},
+      {"workspaces.startup_timeout_seconds", &options.startup_timeout, 0.001, kDay},
+      {"workspaces.output_kib", &options.output_kib, 1, 1024},
+      {"workspaces.log_mib", &options.log.count, 0, kTiB},
+      {"workspaces.pip_index", &options.pip_index},
+      {"workspaces.npm_registry", &options.npm_registry},
+      {"workspaces.apt_mirror", &options.apt_mirror},
+      {"workspaces.crash_at", &options.crash_at},
+  };
+}
+
 std::vector<Setting> Table(Settings& settings) {
-  constexpr double kDay = 86400;
-  constexpr double kTiB = 1 << 20;
-  constexpr double kCentury = 36500 * kDay;
   RunLimits& limits = settings.limits;
   NetworkOptions& network = settings.network;
   PackageOptions& packages = settings.packages;
-  return {
+  std::vector<Setting> table{
       {"server.listen", &settings.listen},
       {"server.data_dir", &settings.storage.directory},
       {"server.log_level", &settings.log_level},
@@ -100,6 +132,9 @@ std::vector<Setting> Table(Settings& settings) {
       {"image.node", &settings.image.node},
       {"jail.first_host_id", &settings.first_host_id, 100'000, 2'147'000'000},
   };
+  std::ranges::copy(WorkspaceTable(settings.workspaces, settings.native_workspaces),
+                    std::back_inserter(table));
+  return table;
 }
 
 std::string_view SectionOf(std::string_view name) { return name.substr(0, name.find('.')); }
@@ -222,7 +257,7 @@ Result<> ApplyFile(const std::vector<Setting>& table, const std::string& file) {
   }
 }
 
-// Scripts use names such as SANDLOT_URL, and Kubernetes adds SANDLOT_SERVICE_HOST,
+// Scripts use names such as SANDLOT_HOST, and Kubernetes adds SANDLOT_SERVICE_HOST,
 // SANDLOT_DB_PORT_5432_TCP and the like for services whose names start with ours.
 bool IsMeantAsSetting(std::string_view variable) {
   const bool has_section = variable.substr(kVariablePrefix.size()).contains('_');
@@ -234,7 +269,7 @@ bool IsMeantAsSetting(std::string_view variable) {
 Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view variable,
                        std::string_view text) {
   if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_VAULT_KEY" ||
-      variable == "SANDLOT_CONFIG")
+      variable == "SANDLOT_CONFIG" || variable == "SANDLOT_URL")
     return {};
   std::string_view section;
   for (const Setting& setting : table) {
@@ -279,6 +314,14 @@ Result<> CheckTogether(const Settings& settings) {
   if (settings.total_memory != MiB() && settings.total_memory < settings.limits.memory) {
     return Fail("runs.total_memory_mib is below limits.memory_mib");
   }
+  if (const std::string& disk = settings.native_workspaces.disk;
+      disk != "image" && disk != "directory") {
+    return Fail("workspaces.disk must be image or directory");
+  }
+  if (const std::string& network = settings.workspaces.network;
+      network != "public" && network != "none") {
+    return Fail("workspaces.network must be public or none");
+  }
   TRY(EgressPolicy::From(settings.network));
   return {};
 }
@@ -301,6 +344,8 @@ Result<Settings> LoadSettings(const std::string& file,
        {&settings.image.directory, &settings.image.node, &settings.packages.directory}) {
     if (!path->empty()) *path = std::filesystem::absolute(*path);
   }
+  for (std::string* word : {&settings.native_workspaces.disk, &settings.workspaces.network})
+    *word = AsciiLower(*word);
   TRY(CheckTogether(settings));
   return settings;
 }

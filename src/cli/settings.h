@@ -10,8 +10,15 @@
 #include "run/admission.h"
 #include "run/invocation.h"
 #include "run/run_record.h"
+#include "workspace/options.h"
 
 namespace sandlot {
+
+struct NativeWorkspaceSettings {
+  std::string disk = "image";
+  std::uint64_t running = 1000;
+  MiB total_memory;  // 0 for a share of the host's.
+};
 
 struct Settings {
   std::string listen = "127.0.0.1:7263";
@@ -26,6 +33,8 @@ struct Settings {
   HistoryOptions history;
   NetworkOptions network;
   ModulePolicy modules;
+  WorkspaceOptions workspaces;
+  NativeWorkspaceSettings native_workspaces;
   ImageOptions image;
   PackageOptions packages;
   std::uint64_t first_host_id = 0x7000'0000;

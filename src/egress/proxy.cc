@@ -221,8 +221,9 @@ void EgressProxy::Accept() {
 
 void EgressProxy::RefuseWaiting() {
   if (relays_.size() < kMaxRelays) return;
-  const Error full{fmt::format("the run has {} connections open, the most that it may", kMaxRelays),
-                   ErrorKind::kForbidden};
+  const Error full{
+      fmt::format("the sandbox has {} connections open, the most that it may", kMaxRelays),
+      ErrorKind::kForbidden};
   const std::string response = RefusalResponse(full);
   for (int count = 0; count < SOMAXCONN; ++count) {
     const UniqueFd socket(
@@ -235,9 +236,17 @@ void EgressProxy::RefuseWaiting() {
   retry_.Start(kWaitForPlace, [this] { RefuseWaiting(); });
 }
 
+void EgressProxy::Bar(std::string why) {
+  barred_ = std::move(why);
+  if (barred_.empty() || relays_.empty()) return;
+  relays_.clear();
+  Accept();
+}
+
 Result<> EgressProxy::CountRequest() {
+  if (!barred_.empty()) return Fail(barred_, ErrorKind::kForbidden);
   const std::uint64_t most = dialer_.policy().requests();
-  if (++usage_.requests <= most) return {};
+  if (++usage_.requests <= most || !has_quotas_) return {};
   return Fail(fmt::format("the run has made its {} requests (network.requests)", most),
               ErrorKind::kForbidden);
 }
@@ -245,7 +254,7 @@ Result<> EgressProxy::CountRequest() {
 Result<> EgressProxy::CountBytes(std::size_t bytes) {
   const MiB most = dialer_.policy().traffic();
   usage_.bytes += bytes;
-  if (bytes == 0 || usage_.bytes <= most.bytes()) return {};
+  if (bytes == 0 || usage_.bytes <= most.bytes() || !has_quotas_) return {};
   return Fail(
       fmt::format("the run has used its {} MiB of traffic (network.traffic_mib)", most.count),
       ErrorKind::kForbidden);

@@ -1,6 +1,7 @@
 // One sandbox's way out: an HTTP and CONNECT proxy on its own loopback.
 #pragma once
 
+#include <array>
 #include <list>
 #include <memory>
 #include <string>
@@ -25,6 +26,12 @@ class EgressProxy {
   // Takes an unbound TCP socket that was made in the sandbox's network namespace.
   Result<> Listen(UniqueFd socket);
 
+  // For a sandbox that lasts, where a total of requests or bytes would make no sense.
+  void LiftQuotas() { has_quotas_ = false; }
+
+  // Cuts every connection and refuses new ones with that message, until called with an empty one.
+  void Bar(std::string why);
+
   const NetworkUsage& usage() const { return usage_; }
 
  private:
@@ -39,6 +46,8 @@ class EgressProxy {
   Dialer& dialer_;
   std::function<void(std::string_view)> on_refusal_;  // Not told of repeats.
   NetworkUsage usage_;
+  bool has_quotas_ = true;
+  std::string barred_;
   std::unique_ptr<Watch> listener_;
   Timer retry_;
   std::list<std::unique_ptr<Operation>> relays_;
@@ -46,5 +55,10 @@ class EgressProxy {
 
 // The variables by which programs in the sandbox find it.
 std::vector<std::pair<std::string, std::string>> ProxyEnvironment();
+
+// Those by which they find a file of certificates to trust.
+inline constexpr std::array kCertificateVariables{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE",
+                                                  "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+                                                  "NODE_EXTRA_CA_CERTS"};
 
 }  // namespace sandlot

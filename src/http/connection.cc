@@ -19,15 +19,20 @@ constexpr std::uint64_t kFileBytesPerTurn = 1 << 20;
 constexpr Seconds kSilence{620};
 constexpr Seconds kSilenceWithinRequest{30};
 constexpr Seconds kLinger{10};
+constexpr Seconds kHeartbeat{15};
+constexpr unsigned kSwitchingProtocols = 101;
 
 std::string Head(const HttpResponse& response, bool keep_alive, bool chunked) {
-  std::string head = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n", response.status,
-                                 ReasonPhrase(response.status), response.content_type);
-  if (chunked) head += "Transfer-Encoding: chunked\r\n";
-  if (!response.live) {
-    head += fmt::format("Content-Length: {}\r\n", response.body.size() + response.file.size);
-  }
+  std::string head =
+      fmt::format("HTTP/1.1 {} {}\r\n", response.status, ReasonPhrase(response.status));
   for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
+  if (response.status == kSwitchingProtocols) return head + "Connection: Upgrade\r\n\r\n";
+  head += fmt::format("Content-Type: {}\r\n", response.content_type);
+  if (chunked) head += "Transfer-Encoding: chunked\r\n";
+  if (const auto size =
+          response.live ? response.live->size : response.body.size() + response.file.size) {
+    head += fmt::format("Content-Length: {}\r\n", *size);
+  }
   return head + (keep_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
 }
 
@@ -48,6 +53,7 @@ class Connection final : public HttpConnection {
 
   bool WindDown() override {
     winding_down_ = true;
+    if (live_ && live_->is_endless) return false;
     char byte = 0;
     return !idle_ || ::recv(socket_.fd(), &byte, 1, MSG_PEEK) > 0;
   }
@@ -102,6 +108,11 @@ class Connection final : public HttpConnection {
       if (const Result<> read = ReadBody(); !read) return Refuse(read.error());
     }
     if (parser_->done()) return Handle();
+    if (BodySink* sink = parser_->request().sink.get(); sink != nullptr && sink->is_full()) {
+      deadline_.Cancel();
+      sink->on_room = [this] { deadline_.Start({}, [this] { Parse(); }); };
+      return;
+    }
     // The head has one deadline in all; the body must only keep coming.
     if (was_idle || route_ != nullptr || !deadline_.pending()) CloseAfter(kSilenceWithinRequest);
     socket_.WhenReadable([this] { Read(); });
@@ -170,15 +181,24 @@ class Connection final : public HttpConnection {
   void WatchForHangUp() {
     socket_.WhenReadable([this] {
       if (!Receive()) return Close();
+      if (is_upgraded_) return PassInput();
       // A client may send its next requests early, but not without end.
       if (input_.size() < kReadBytes) WatchForHangUp();
     });
   }
 
+  void PassInput() {
+    if (!live_ || !live_->takes_input) return;
+    if (!input_.empty()) live_->on_input(std::exchange(input_, {}));
+    if (live_->takes_input) WatchForHangUp();
+  }
+
   void Answer(HttpResponse response) {
     handling_ = false;
-    chunked_ = response.live && parser_->takes_chunks();
-    keep_alive_ = keep_alive_ && !winding_down_ && (chunked_ || !response.live);
+    is_upgraded_ = response.status == kSwitchingProtocols;
+    const bool is_sized = !response.live || response.live->size;
+    chunked_ = !is_sized && !is_upgraded_ && parser_->takes_chunks();
+    keep_alive_ = keep_alive_ && !winding_down_ && (chunked_ || is_sized);
     output_ = Head(response, keep_alive_, chunked_);
     written_ = 0;
     if (!head_only_) {
@@ -193,12 +213,23 @@ class Connection final : public HttpConnection {
   }
 
   void TakeLiveText() {
-    const std::string text = std::exchange(live_->unsent, {});
-    if (!text.empty())
-      output_ += chunked_ ? fmt::format("{:x}\r\n{}\r\n", text.size(), text) : text;
+    if (written_ == output_.size()) {
+      output_.clear();
+      written_ = 0;
+    } else if (written_ > 0 && !live_->ended) {
+      return;  // The writer is held back until the client has caught up.
+    }
+    std::string text = std::exchange(live_->unsent, {});
+    if (chunked_ && !text.empty()) text = fmt::format("{:x}\r\n{}\r\n", text.size(), text);
+    output_ = output_.empty() ? std::move(text) : output_ + text;
     // From the loop, since the writer may be in the middle of something.
     live_->on_change = [this] { socket_.WhenWritable([this] { Write(); }); };
-    if (!live_->ended) return;
+    if (!live_->ended) {
+      if (live_->on_room) live_->on_room();
+      if (is_upgraded_) PassInput();
+      return;
+    }
+    if (live_->is_broken) keep_alive_ = chunked_ = false;
     if (chunked_) output_ += "0\r\n\r\n";
     std::exchange(live_, nullptr)->on_change = nullptr;
     work_.reset();
@@ -233,11 +264,18 @@ class Connection final : public HttpConnection {
     std::string().swap(output_);
     written_ = 0;
     file_ = {};
-    if (live_) return deadline_.Cancel();
+    if (live_) return AwaitLiveText();
     if (keep_alive_ && !winding_down_) return NextRequest(kSilence);
     ::shutdown(socket_.fd(), SHUT_WR);
     CloseAfter(parser_->done() && input_.empty() ? Seconds() : kLinger);
     Linger();
+  }
+
+  void AwaitLiveText() {
+    deadline_.Cancel();
+    if (!live_->unsent.empty() || live_->ended) return socket_.WhenWritable([this] { Write(); });
+    if (live_->heartbeat.empty()) return;
+    deadline_.Start(kHeartbeat, [this] { live_->Append(live_->heartbeat); });
   }
 
   // Closing with unread input resets the connection, and the client would lose our answer.
@@ -267,6 +305,7 @@ class Connection final : public HttpConnection {
   bool keep_alive_ = false;
   bool head_only_ = false;
   bool chunked_ = false;
+  bool is_upgraded_ = false;
   bool winding_down_ = false;
 };
 

@@ -12,8 +12,8 @@ namespace sandlot {
 namespace {
 
 // In the order of ErrorKind.
-constexpr std::array kStatuses{500U, 400U, 401U, 404U, 405U, 413U,
-                               400U, 429U, 503U, 403U, 409U, 507U};
+constexpr std::array kStatuses{500U, 400U, 401U, 404U, 405U, 413U, 400U, 429U,
+                               503U, 403U, 409U, 507U, 503U, 403U, 502U, 507U};
 
 }  // namespace
 
@@ -38,8 +38,17 @@ std::string_view HttpRequest::Header(std::string_view lower_case_name) const {
 
 void LiveBody::Append(std::string_view text, bool is_last) {
   unsent += text;
-  ended = is_last;
+  ended = ended || is_last;
   if (Callback callback = std::exchange(on_change, nullptr)) callback();
+}
+
+void LiveBody::Break() {
+  is_broken = true;
+  Append({}, true);
+}
+
+void LiveBody::TakeInput(bool wanted) {
+  if (std::exchange(takes_input, wanted) != wanted) Append({});
 }
 
 HttpResponse ErrorResponse(const Error& error) {

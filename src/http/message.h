@@ -4,6 +4,7 @@
 #include <any>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,10 @@ using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 class BodySink : public Operation {
  public:
   virtual Result<> Write(std::string_view bytes) = 0;
+
+  // While it is full the client is not read, until the sink calls `on_room`.
+  virtual bool is_full() const { return false; }
+  Callback on_room;
 };
 
 struct HttpRequest {
@@ -47,12 +52,26 @@ struct FileBody {
   std::uint64_t size = 0;
 };
 
-// A body that is still being written. It is buffered, so its writer must bound it.
+// A body that is still being written. It is buffered, so a writer of much should wait while it is
+// full. After status 101 it is all that is sent, and what the client sends goes to `on_input`.
 struct LiveBody {
   void Append(std::string_view text, bool is_last = false);
+  void Break();  // Ends it so that the client can tell that it is not whole.
+  void TakeInput(bool wanted);
+  bool is_full() const { return unsent.size() >= (256 << 10); }
 
+  std::optional<std::uint64_t> size;
+  std::string_view heartbeat;  // Sent after a silence, which proxies would take for the end.
+  bool is_endless = false;     // So a shutdown does not wait for it.
+  // These two are not called once the route's operation is gone.
+  std::function<void()> on_room;
+  std::function<void(std::string_view)> on_input;
+
+  // For the connection.
   std::string unsent;
   bool ended = false;
+  bool is_broken = false;
+  bool takes_input = true;
   Callback on_change;
 };
 

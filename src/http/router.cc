@@ -8,6 +8,7 @@ namespace sandlot {
 namespace {
 
 constexpr std::string_view kAnySegment = "{}";
+constexpr std::string_view kTheRest = "{...}";
 
 bool Matches(std::string_view pattern, std::string_view path, std::vector<std::string>& captures) {
   captures.clear();
@@ -19,7 +20,11 @@ bool Matches(std::string_view pattern, std::string_view path, std::vector<std::s
     path.remove_prefix(at + segment.size());
     pattern.remove_prefix(at + kAnySegment.size());
   }
-  return pattern == path;
+  if (!pattern.ends_with(kTheRest)) return pattern == path;
+  pattern.remove_suffix(kTheRest.size());
+  if (!path.starts_with(pattern)) return false;
+  captures.push_back(PercentDecode(path.substr(pattern.size())));
+  return true;
 }
 
 Result<> Admit(const Route& route, HttpRequest& head) {

@@ -15,7 +15,7 @@ using Handled = Result<std::unique_ptr<Operation>>;
 
 struct Route {
   std::string method;
-  std::string path;  // A segment "{}" stands for any one.
+  std::string path;  // A segment "{}" stands for any one, and a last "{...}" for all the rest.
   // Sees no body, and fills in the caller. A route without one is open to anyone, and takes no
   // body.
   std::function<Result<>(HttpRequest&)> authorize;

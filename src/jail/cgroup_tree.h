@@ -3,6 +3,8 @@
 //   sandlot-RANDOM/servers    the fork servers
 //   sandlot-RANDOM/runs       the memory limit of all runs together
 //   sandlot-RANDOM/runs/N     the limits of slot N
+//
+// Workspaces have a tree of their own, with `workspaces` in place of `runs`.
 #pragma once
 
 #include <memory>
@@ -17,13 +19,19 @@ namespace sandlot {
 
 class CgroupTree {
  public:
+  enum class Tenants : std::uint8_t { kRuns, kWorkspaces };
+
   // Also removes the trees of daemons that were killed.
-  static Result<std::unique_ptr<CgroupTree>> Create(MiB total_memory);
+  static Result<std::unique_ptr<CgroupTree>> Create(MiB total_memory,
+                                                    Tenants tenants = Tenants::kRuns);
 
   CgroupTree() = default;
   CgroupTree(const CgroupTree&) = delete;
   CgroupTree& operator=(const CgroupTree&) = delete;
   ~CgroupTree();
+
+  // Each hierarchy, with the path of the tenants' common parent. The freezer comes first.
+  std::vector<Hierarchy> Branches() const;
 
   // Moves the calling process.
   Result<> JoinServers() const;
@@ -41,6 +49,7 @@ class CgroupTree {
 
   Result<> AddTop(Hierarchy hierarchy, const std::string& name, MiB total_memory);
 
+  std::string branch_;
   std::vector<Top> tops_;
 };
 

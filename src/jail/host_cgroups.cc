@@ -55,10 +55,12 @@ bool Hierarchy::Has(std::string_view controller) const {
   return std::ranges::find(controllers, controller) != controllers.end();
 }
 
-Result<std::vector<Hierarchy>> FindHierarchies(std::string_view mounts, std::string_view cgroups) {
+Result<std::vector<Hierarchy>> FindHierarchies(std::string_view mounts, std::string_view cgroups,
+                                               const std::string& extra) {
   const bool v1 = OwnCgroup(cgroups, "memory").has_value();
   std::vector<Hierarchy> hierarchies;
-  for (const std::string controller : {"memory", "pids", "cpu", "cpuacct"}) {
+  for (const std::string controller : {"memory", "pids", "cpu", "cpuacct", extra.c_str()}) {
+    if (controller.empty()) continue;
     std::optional<Hierarchy> found = Locate(mounts, cgroups, v1 ? controller : "");
     if (!found) return Fail("cannot find a mounted cgroup hierarchy with " + controller);
     auto same = std::ranges::find(hierarchies, found->path, &Hierarchy::path);
@@ -68,10 +70,10 @@ Result<std::vector<Hierarchy>> FindHierarchies(std::string_view mounts, std::str
   return hierarchies;
 }
 
-Result<std::vector<Hierarchy>> FindOwnHierarchies() {
+Result<std::vector<Hierarchy>> FindOwnHierarchies(const std::string& extra) {
   const std::string mounts = TRY(ReadFile("/proc/self/mountinfo"));
   const std::string cgroups = TRY(ReadFile("/proc/self/cgroup"));
-  return FindHierarchies(mounts, cgroups);
+  return FindHierarchies(mounts, cgroups, extra);
 }
 
 MiB AvailableMemory() {

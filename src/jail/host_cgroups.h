@@ -18,9 +18,11 @@ struct Hierarchy {
   bool Has(std::string_view controller) const;
 };
 
+// Those with the memory, pids and CPU controllers, in that order, and then the one with `extra`.
 // Takes the text of /proc/self/mountinfo and /proc/self/cgroup.
-Result<std::vector<Hierarchy>> FindHierarchies(std::string_view mounts, std::string_view cgroups);
-Result<std::vector<Hierarchy>> FindOwnHierarchies();
+Result<std::vector<Hierarchy>> FindHierarchies(std::string_view mounts, std::string_view cgroups,
+                                               const std::string& extra = "");
+Result<std::vector<Hierarchy>> FindOwnHierarchies(const std::string& extra = "");
 
 // The host's memory, or less if a cgroup above us says so.
 MiB AvailableMemory();

@@ -44,52 +44,65 @@ Result<std::string> FirstSubordinateId(const std::string& table_path) {
   return Fail(fmt::format("{} gives {} no range of {} ids", table_path, name, kGuestIdCount));
 }
 
-Result<> MapIds(pid_t pid, std::uint32_t first_host_id) {
+Result<> MapIds(pid_t pid, std::uint32_t first_host_id, bool owns_root) {
   for (const std::string kind : {"uid", "gid"}) {
     if (IsRoot()) {
       TRY(WriteFile(fmt::format("/proc/{}/{}_map", pid, kind),
                     fmt::format("0 {} {}", first_host_id, kGuestIdCount)));
-    } else {
-      const std::string first = TRY(FirstSubordinateId("/etc/sub" + kind));
-      TRY(RunProgram(
-          {"new" + kind + "map", std::to_string(pid), "0", first, std::to_string(kGuestIdCount)}));
+      continue;
     }
+    const std::string first = TRY(FirstSubordinateId("/etc/sub" + kind));
+    const std::uint32_t own = owns_root ? 1 : 0;
+    std::vector<std::string> map{"new" + kind + "map", std::to_string(pid), std::to_string(own),
+                                 first, std::to_string(kGuestIdCount - own)};
+    const std::string self = std::to_string(kind == "uid" ? ::geteuid() : ::getegid());
+    if (owns_root) map.insert(map.end(), {"0", self, "1"});
+    TRY(RunProgram(map));
   }
   return {};
 }
 
-Result<Descriptors> UnshareAsDaemonUser(std::uint32_t first_host_id) {
+Result<Descriptors> UnshareAs(std::uint32_t owner) {
   if (IsRoot()) {
     // Keeping root's capabilities meanwhile, for hosts that allow user namespaces only to root.
     if (::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) != 0) {
       return SystemError("keep capabilities");
     }
-    TRY(Become(DaemonUser(first_host_id)));
+    TRY(Become(owner));
   }
   if (::unshare(CLONE_NEWUSER) != 0) return SystemError("make a user namespace");
   return OneDescriptor(TRY(Open("/proc/self/ns/user", O_RDONLY)));
 }
 
-}  // namespace
-
-Result<UniqueFd> MakeUserNamespace(std::uint32_t first_host_id) {
+Result<UniqueFd> MakeNamespace(std::uint32_t first_host_id, bool owns_root) {
   SocketPair sockets = MakeMessageSockets();
   const pid_t pid = sockets.ours ? ::fork() : -1;
   if (pid < 0) return SystemError("fork");
   if (pid == 0) {
     sockets.ours = {};
-    SendReport(sockets.theirs.get(), UnshareAsDaemonUser(first_host_id));
+    SendReport(sockets.theirs.get(),
+               UnshareAs(owns_root ? first_host_id : DaemonUser(first_host_id)));
     // The maps are written through our entry in /proc, so stay until the parent hangs up.
     std::ignore = ReceiveReport(sockets.theirs.get(), "the parent");
     ::_exit(0);
   }
   sockets.theirs = {};
   Result<Descriptors> made = ReceiveReport(sockets.ours.get(), "the user namespace's maker");
-  const Result<> mapped = made ? MapIds(pid, first_host_id) : Fail(made.error().message);
+  const Result<> mapped = made ? MapIds(pid, first_host_id, owns_root) : Fail(made.error().message);
   sockets.ours = {};
   ::waitpid(pid, nullptr, 0);
   TRY(mapped);
   return std::move(made->front());
+}
+
+}  // namespace
+
+Result<UniqueFd> MakeUserNamespace(std::uint32_t first_host_id) {
+  return MakeNamespace(first_host_id, /*owns_root=*/false);
+}
+
+Result<UniqueFd> MakeWorkspaceUserNamespace(std::uint32_t first_host_id) {
+  return MakeNamespace(first_host_id, /*owns_root=*/true);
 }
 
 Result<> EnterUserNamespace(int user_namespace) {

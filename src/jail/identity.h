@@ -17,6 +17,11 @@ inline constexpr std::uint32_t kGuestIdCount = 65536;
 // Forks, so the caller must have one thread.
 Result<UniqueFd> MakeUserNamespace(std::uint32_t first_host_id);
 
+// A workspace's namespace belongs to its own root, so that what the kernel counts by user (inotify
+// instances, pipe buffers, pending signals) is counted apart. For an ordinary user that root is the
+// user, since nobody else could change the image's files.
+Result<UniqueFd> MakeWorkspaceUserNamespace(std::uint32_t first_host_id);
+
 // Makes the caller root of that namespace, with no other groups.
 Result<> EnterUserNamespace(int user_namespace);
 

@@ -1,14 +1,9 @@
 #include "jail/install_jail.h"
 
-#include <linux/capability.h>
-#include <net/if.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <csignal>
 
 #include "base/files.h"
@@ -16,24 +11,6 @@
 #include "jail/mounts.h"
 
 namespace sandlot {
-namespace {
-
-// What dpkg needs to lay down other users' files.
-constexpr std::uint32_t kInstallerCapabilities =
-    CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER) |
-    CAP_TO_MASK(CAP_FSETID) | CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SETGID) |
-    CAP_TO_MASK(CAP_SETUID);
-
-Result<> RaiseLoopback() {
-  ifreq loopback{};
-  std::ranges::copy("lo", static_cast<char*>(loopback.ifr_name));
-  loopback.ifr_flags = IFF_UP;
-  const UniqueFd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) != 0) return SystemError("raise the loopback");
-  return {};
-}
-
-}  // namespace
 
 Result<Child> StartInstallJail(const Jail& jail, const Descriptors& cgroups,
                                const std::string& directory, std::vector<int> keep,
@@ -61,7 +38,7 @@ Result<> ConfineInstaller(const Jail& jail, const std::string& root) {
   // So that the installer cannot reach this process' memory or descriptors through /proc.
   if (::prctl(PR_SET_DUMPABLE, 0) != 0) return SystemError("hide from the installer");
   TRY(LimitResources());
-  TRY(LimitCapabilities(kInstallerCapabilities));
+  TRY(LimitCapabilities(kRootCapabilities));
   TRY(ApplyFilter(jail.server_filter));
   return ApplyFilter(jail.run_filter);
 }

@@ -1,11 +1,9 @@
-// The one process that keeps the privilege we were started with. It has a single thread, parses
-// nothing but two numbers, and cleans up when the daemon is gone, however that came about.
+// The launcher of runs. It parses nothing but two numbers.
 #pragma once
-
-#include <sys/types.h>
 
 #include <memory>
 
+#include "jail/launcher_process.h"
 #include "jail/report.h"
 #include "jail/server_jail.h"
 #include "jail/spec.h"
@@ -17,23 +15,16 @@ class Launcher {
   // Call before any thread or socket exists.
   static Result<std::unique_ptr<Launcher>> Fork(const JailSpec& spec);
 
-  Launcher(pid_t pid, UniqueFd socket) : pid_(pid), socket_(std::move(socket)) {}
-  Launcher(const Launcher&) = delete;
-  Launcher& operator=(const Launcher&) = delete;
-
-  // Returns when every jail has ended and our cgroups are gone.
-  ~Launcher();
+  explicit Launcher(std::unique_ptr<LauncherProcess> process) : process_(std::move(process)) {}
 
   // Both block, for a few milliseconds.
   Result<JailedServer> StartServer(std::uint32_t program);
   Result<Descriptors> MakeSlot(std::uint32_t number);
 
-  // A descriptor that turns readable if the launcher dies.
-  Result<UniqueFd> OpenPidfd() const;
+  const LauncherProcess& process() const { return *process_; }
 
  private:
-  pid_t pid_;
-  UniqueFd socket_;
+  std::unique_ptr<LauncherProcess> process_;
 };
 
 }  // namespace sandlot

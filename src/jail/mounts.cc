@@ -45,12 +45,35 @@ Result<> MountDevices() {
     TRY(Bind("/" + name, name));
   }
   TRY(Link("urandom", "dev/random"));
-  TRY(Link("/sandbox/shm", "dev/shm"));
   TRY(Link("/proc/self/fd", "dev/fd"));
   TRY(Link("fd/0", "dev/stdin"));
   TRY(Link("fd/1", "dev/stdout"));
-  TRY(Link("fd/2", "dev/stderr"));
-  return MakeReadOnly("dev");
+  return Link("fd/2", "dev/stderr");
+}
+
+Result<> MountTerminals() {
+  TRY(CreateFile("dev/tty", "", 0));
+  TRY(Bind("/dev/tty", "dev/tty"));
+  TRY(CreateDirectories("dev/pts"));
+  // The host has a few thousand for everyone.
+  TRY(Mount("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=620,gid=5,max=64"));
+  return Link("pts/ptmx", "dev/ptmx");
+}
+
+Result<> MountMemory(const std::string& target, const char* mode, MiB size) {
+  TRY(CreateDirectories(target));
+  const std::uint64_t files = size.bytes() / 16384;
+  const std::string options = fmt::format("mode={},size={}m,nr_inodes={}", mode, size.count, files);
+  return Mount("tmpfs", target, kInert, options.c_str());
+}
+
+// Mount points are directories of the root layer, whatever the image has in their place.
+Result<> LayOutDisk() {
+  for (const char* name : {"disk/volume", "disk/work", "disk/root", "disk/root/workspace",
+                           "disk/root/proc", "disk/root/dev", "disk/root/run"}) {
+    if (::mkdir(name, 0755) != 0 && errno != EEXIST) return SystemError("create", name);
+  }
+  return {};
 }
 
 // Libraries look up the current user, so every slot's uid needs an entry.
@@ -98,7 +121,9 @@ Result<> MountRoot(unsigned long flags) {
   if (::chdir("/tmp") != 0) return SystemError("enter the image");
   TRY(Mount(nullptr, ".", MS_REMOUNT | MS_BIND | kInert | flags));
   TRY(Mount("proc", "proc", kInert | MS_NOEXEC));
-  return MountDevices();
+  TRY(MountDevices());
+  TRY(Link("/sandbox/shm", "dev/shm"));
+  return MakeReadOnly("dev");
 }
 
 Result<> SwitchRoot() {
@@ -121,7 +146,8 @@ Result<> UncoverKernelFileSystems() {
   if (::unshare(CLONE_NEWNS) != 0) return SystemError("make a mount namespace");
   TRY(Mount(nullptr, "/", MS_REC | MS_SLAVE));
   TRY(Mount("proc", "/proc", kInert | MS_NOEXEC));
-  for (const Hierarchy& hierarchy : FindOwnHierarchies().value_or(std::vector<Hierarchy>())) {
+  const auto without_freezer = FindOwnHierarchies().value_or(std::vector<Hierarchy>());
+  for (const Hierarchy& hierarchy : FindOwnHierarchies("freezer").value_or(without_freezer)) {
     if (::access(hierarchy.path.c_str(), W_OK) == 0) continue;
     TRY(Mount(nullptr, hierarchy.mount_point, MS_REMOUNT | MS_BIND | kInert | MS_NOEXEC));
   }
@@ -139,6 +165,28 @@ Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter) {
 
 Result<> EnterWritableRoot() {
   TRY(MountRoot(0));
+  TRY(SwitchRoot());
+  if (::chdir("/") != 0) return SystemError("enter the root");
+  return {};
+}
+
+Result<> EnterWorkspaceRoot(MiB memory) {
+  TRY(LayOutDisk());
+  TRY(CreateDirectories("root"));
+  TRY(Mount("overlay", "root", kInert,
+            "lowerdir=image,upperdir=disk/root,workdir=disk/work,userxattr"));
+  TRY(Bind("disk/volume", "root/workspace"));
+  if (::chdir("root") != 0) return SystemError("enter the root layer");
+  TRY(Mount("proc", "proc", kInert | MS_NOEXEC));
+  // Root could otherwise raise the limits that its own namespaces have.
+  TRY(Bind("proc/sys", "proc/sys"));
+  TRY(Mount(nullptr, "proc/sys", MS_REMOUNT | MS_BIND | MS_RDONLY | kInert | MS_NOEXEC));
+  TRY(MountDevices());
+  TRY(MountTerminals());
+  // Together well below the limit, so that a command can still run to empty them.
+  TRY(MountMemory("dev/shm", "1777", {memory.count / 2}));
+  TRY(MountMemory("run", "755", {memory.count / 8}));
+  TRY(MakeReadOnly("dev"));
   TRY(SwitchRoot());
   if (::chdir("/") != 0) return SystemError("enter the root");
   return {};

@@ -1,4 +1,4 @@
-// The file systems that the launcher and the fork servers see.
+// The file systems that the launcher and its jails see.
 #pragma once
 
 #include "base/result.h"
@@ -17,5 +17,9 @@ Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter);
 
 // The same for an installer, which may write to all of it.
 Result<> EnterWritableRoot();
+
+// The same for a workspace. The current directory has the mounts `image` and `disk`; the disk has,
+// or gets, the root layer that goes over the image and the volume that goes on /workspace.
+Result<> EnterWorkspaceRoot(MiB memory);
 
 }  // namespace sandlot

@@ -3,7 +3,6 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,8 +21,6 @@
 namespace sandlot {
 namespace {
 
-constexpr rlim_t kMaxOpenFiles = 4096;
-
 // What it takes to make a sandbox; they count only inside the user namespace.
 constexpr std::uint32_t kServerCapabilities = CAP_TO_MASK(CAP_SYS_ADMIN) |
                                               CAP_TO_MASK(CAP_NET_ADMIN) | CAP_TO_MASK(CAP_SETUID) |
@@ -35,14 +32,10 @@ struct ServerEnds {
 };
 
 [[noreturn]] void ExecServer(const Program& program, ServerEnds ends) {
-  for (int signal = 1; signal < NSIG; ++signal) std::ignore = std::signal(signal, SIG_DFL);
-  // Out of the way first, in case one has a number that is about to be overwritten.
-  const int control = ::fcntl(ends.control, F_DUPFD, kResultFd + 1);
-  const int console = ::fcntl(ends.console, F_DUPFD, kResultFd + 1);
-  if (::dup2(::open("/dev/null", O_RDWR), STDIN_FILENO) >= 0 &&
-      ::dup2(console, STDOUT_FILENO) >= 0 && ::dup2(console, STDERR_FILENO) >= 0 &&
-      ::dup2(control, kControlFd) >= 0 && ::dup2(STDIN_FILENO, kResultFd) >= 0 &&
-      ::close_range(kResultFd + 1, ~0U, 0) == 0) {
+  ResetSignalHandlers();
+  static_assert(kControlFd == 3 && kResultFd == 4);
+  const int null = ::open("/dev/null", O_RDWR);
+  if (RenumberDescriptors({null, ends.console, ends.console, ends.control, null})) {
     ::execve(program.arguments.front().c_str(), ExecArray(program.arguments).data(),
              ExecArray(program.environment).data());
   }
@@ -55,8 +48,7 @@ Result<Descriptors> ConfineAndFork(const Jail& jail, const Program& program, Ser
   if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return SystemError("tie a jail to the launcher");
   ::prctl(PR_SET_NAME, "sandlot-keeper");
   if (::setsid() < 0) return SystemError("leave the terminal");
-  constexpr std::string_view kHostName = "sandbox";
-  if (::sethostname(kHostName.data(), kHostName.size()) != 0) return SystemError("name the host");
+  TRY(NameHost());
   ::umask(022);
   TRY(EnterImage(*jail.spec, jail.run_filter));
   // Libraries such as OpenSSL notice a fork by a change of pid, so the server must not have one
@@ -69,7 +61,7 @@ Result<Descriptors> ConfineAndFork(const Jail& jail, const Program& program, Ser
   const pid_t server = ::fork();
   if (server < 0) return SystemError("fork a server");
   if (server == 0) ExecServer(program, ends);
-  UniqueFd process(static_cast<int>(::syscall(SYS_pidfd_open, server, 0)));
+  UniqueFd process = OpenPidfd(server);
   if (!process) return SystemError("open a pidfd");
   return OneDescriptor(std::move(process));
 }
@@ -104,33 +96,6 @@ Result<> ForkKeeper(const Jail& jail) {
 }
 
 }  // namespace
-
-Result<> LimitCapabilities(std::uint32_t kept) {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
-  const std::uint32_t until_exec = kept | CAP_TO_MASK(CAP_SETPCAP);
-  std::array<__user_cap_data_struct, 2> sets{
-      {{.effective = until_exec, .permitted = until_exec, .inheritable = kept}, {}}};
-  if (::syscall(SYS_capset, &header, sets.data()) != 0) return SystemError("limit capabilities");
-  // With an empty bounding set, root keeps only the inheritable ones across exec.
-  for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability) {
-    if (::prctl(PR_CAPBSET_DROP, capability) != 0) return SystemError("empty the bounding set");
-  }
-  return {};
-}
-
-Result<> LimitResources() {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max = std::min(files.rlim_max, kMaxOpenFiles);
-  // A limit of 1, unlike 0, also stops a dump from being piped to a program on the host.
-  rlimit core{};
-  ::getrlimit(RLIMIT_CORE, &core);
-  core.rlim_cur = core.rlim_max = std::min<rlim_t>(core.rlim_max, 1);
-  if (::setrlimit(RLIMIT_NOFILE, &files) != 0 || ::setrlimit(RLIMIT_CORE, &core) != 0) {
-    return SystemError("set resource limits");
-  }
-  return {};
-}
 
 Result<Jail> Jail::Prepare(const JailSpec& spec) {
   Jail jail{.spec = &spec};

@@ -3,23 +3,16 @@
 // the caller and dies with it.
 #pragma once
 
-#include <sched.h>
 #include <sys/types.h>
 
 #include "base/result.h"
 #include "base/unique_fd.h"
 #include "jail/cgroup_tree.h"
+#include "jail/confine.h"
 #include "jail/spec.h"
 #include "jail/syscall_policy.h"
 
 namespace sandlot {
-
-inline constexpr int kJailNamespaces =
-    CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC;
-
-// Two steps of confinement that all jails take. `kept` is a mask of capabilities.
-Result<> LimitCapabilities(std::uint32_t kept);
-Result<> LimitResources();
 
 // What all jails share.
 struct Jail {

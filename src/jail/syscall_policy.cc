@@ -123,19 +123,36 @@ class FilterBuilder {
   int failure_ = 0;
 };
 
-}  // namespace
-
-Result<SyscallFilter> CompileServerFilter() {
+FilterBuilder OrdinaryCalls() {
   FilterBuilder filter(SCMP_ACT_ERRNO(ENOSYS));
   for (const char* group : kOrdinaryCalls) filter.Add(SCMP_ACT_ALLOW, group);
   for (const int family : {AF_UNIX, AF_INET, AF_INET6}) {
     filter.Add(SCMP_ACT_ALLOW, "socket socketpair", {ArgumentIs(0, family)});
   }
-  return filter
-      // How libc lists network interfaces.
-      .Add(SCMP_ACT_ALLOW, "socket", {ArgumentIs(0, AF_NETLINK), ArgumentIs(2, NETLINK_ROUTE)})
+  // How libc lists network interfaces.
+  filter.Add(SCMP_ACT_ALLOW, "socket", {ArgumentIs(0, AF_NETLINK), ArgumentIs(2, NETLINK_ROUTE)});
+  // With any other error, useradd gives up.
+  filter.Add(SCMP_ACT_ERRNO(EPROTONOSUPPORT), "socket",
+             {ArgumentIs(0, AF_NETLINK), ArgumentIs(2, NETLINK_AUDIT)});
+  return filter;
+}
+
+}  // namespace
+
+Result<SyscallFilter> CompileServerFilter() {
+  return OrdinaryCalls()
       .Add(SCMP_ACT_ALLOW, kSetUpCalls)
       .Add(SCMP_ACT_ALLOW, "clone unshare", {FlagsAre(CLONE_NEWUSER, 0)})
+      .Compile();
+}
+
+Result<SyscallFilter> CompileWorkspaceFilter() {
+  scmp_datum_t namespaces = 0;
+  for (const int flag : kNamespaceFlags) namespaces |= flag;
+  return OrdinaryCalls()
+      .Add(SCMP_ACT_ALLOW, "clone", {FlagsAre(namespaces, 0)})
+      .Add(SCMP_ACT_ALLOW, "sync syncfs")
+      .DenyNamespaces()
       .Compile();
 }
 

@@ -18,6 +18,9 @@ Result<SyscallFilter> CompileServerFilter();
 // Stacked on that in each sandbox, to take those few away.
 Result<SyscallFilter> CompileRunFilter();
 
+// The two above in one, and the calls that flush a disk, which a run does not have.
+Result<SyscallFilter> CompileWorkspaceFilter();
+
 // For the process that parses HTTP, which never starts a program or touches a namespace.
 Result<SyscallFilter> CompileDaemonFilter();
 

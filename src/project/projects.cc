@@ -11,20 +11,23 @@ constexpr std::size_t kIdBytes = 4;
 constexpr std::size_t kSecretBytes = 24;
 
 Project ProjectOf(const SqlRow& row) {
-  return {.name = row[0], .concurrency = static_cast<std::uint64_t>(row.Integer(1))};
+  return {.name = row[0],
+          .concurrency = static_cast<std::uint64_t>(row.Integer(1)),
+          .has_workspaces = row.Integer(2) != 0};
 }
 
 }  // namespace
 
 Result<Project> Projects::Get(const std::string& name) const {
-  const SqlRows rows =
-      TRY(database_.Query("SELECT name, concurrency FROM projects WHERE name = ?", {name}));
+  const SqlRows rows = TRY(database_.Query(
+      "SELECT name, concurrency, has_workspaces FROM projects WHERE name = ?", {name}));
   if (rows.empty()) return Fail("there is no project " + Quoted(name), ErrorKind::kNotFound);
   return ProjectOf(rows[0]);
 }
 
 Result<std::vector<Project>> Projects::List() const {
-  const SqlRows rows = TRY(database_.Query("SELECT name, concurrency FROM projects ORDER BY name"));
+  const SqlRows rows =
+      TRY(database_.Query("SELECT name, concurrency, has_workspaces FROM projects ORDER BY name"));
   std::vector<Project> projects;
   for (const SqlRow& row : rows) projects.push_back(ProjectOf(row));
   return projects;
@@ -42,6 +45,12 @@ Result<> Projects::SetConcurrency(const std::string& name, std::uint64_t concurr
   TRY(Ensure(name));
   return database_.Execute("UPDATE projects SET concurrency = ? WHERE name = ?",
                            {concurrency, name});
+}
+
+Result<> Projects::AllowWorkspaces(const std::string& name, bool allowed) const {
+  TRY(Ensure(name));
+  return database_.Execute("UPDATE projects SET has_workspaces = ? WHERE name = ?",
+                           {std::int64_t{allowed ? 1 : 0}, name});
 }
 
 Result<std::string> Projects::CreateKey(const std::string& project,
@@ -73,9 +82,10 @@ Result<> Projects::RevokeKey(const std::string& id_or_key) const {
 }
 
 Result<Project> Projects::Authenticate(std::string_view key) const {
-  const SqlRows rows = TRY(database_.Query(
-      "SELECT name, concurrency FROM api_keys JOIN projects ON name = project WHERE sha256 = ?",
-      {Sha256Hex(key)}));
+  const SqlRows rows =
+      TRY(database_.Query("SELECT name, concurrency, has_workspaces FROM api_keys JOIN projects ON "
+                          "name = project WHERE sha256 = ?",
+                          {Sha256Hex(key)}));
   if (rows.empty()) return Fail("the API key is wrong", ErrorKind::kUnauthorized);
   return ProjectOf(rows[0]);
 }

@@ -15,6 +15,7 @@ inline constexpr std::string_view kDefaultProject = "default";
 struct Project {
   std::string name{kDefaultProject};
   std::uint64_t concurrency = 0;  // 0 for runs.project_concurrency.
+  bool has_workspaces = true;
 };
 
 struct ApiKey {
@@ -31,8 +32,9 @@ class Projects {
   Result<Project> Get(const std::string& name) const;
   Result<std::vector<Project>> List() const;
 
-  // These two make the project if it is new.
+  // These three make the project if it is new.
   Result<> SetConcurrency(const std::string& name, std::uint64_t concurrency) const;
+  Result<> AllowWorkspaces(const std::string& name, bool allowed) const;
   Result<std::string> CreateKey(const std::string& project, const std::string& label) const;
 
   Result<std::vector<ApiKey>> ListKeys() const;

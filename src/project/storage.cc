@@ -33,14 +33,18 @@ Result<Vault> OpenVault(const std::string& directory, Database& database, Vault:
   return vault;
 }
 
-Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOptions& options,
-                                               uid_t owner) {
-  const std::string& directory = options.directory;
+Result<UniqueFd> LockDataDirectory(const std::string& directory) {
   TRY(CreateDirectories(directory));
-  UniqueFd lock = TRY(sandlot::Open(directory + "/lock", O_RDWR | O_CREAT));
+  UniqueFd lock = TRY(Open(directory + "/lock", O_RDWR | O_CREAT));
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     return Fail("another daemon is using the data directory " + directory);
   }
+  return lock;
+}
+
+Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOptions& options,
+                                               UniqueFd lock, uid_t owner) {
+  const std::string& directory = options.directory;
   std::unique_ptr<Database> database = TRY(OpenDatabase(directory));
   std::unique_ptr<Database> reader = TRY(OpenDatabase(directory));
   Vault vault = TRY(OpenVault(directory, *database, Vault::Opener::kDaemon));

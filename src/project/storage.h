@@ -22,11 +22,14 @@ struct StorageOptions {
 Result<std::unique_ptr<Database>> OpenDatabase(const std::string& directory);
 Result<Vault> OpenVault(const std::string& directory, Database& database, Vault::Opener opener);
 
+// Fails if another process has it.
+Result<UniqueFd> LockDataDirectory(const std::string& directory);
+
 class Storage {
  public:
-  // For one process at a time. It goes on working after the caller has become `owner`.
+  // It goes on working after the caller has become `owner`.
   static Result<std::unique_ptr<Storage>> Open(EventLoop& loop, const StorageOptions& options,
-                                               uid_t owner);
+                                               UniqueFd lock, uid_t owner);
 
   struct Parts {
     UniqueFd lock;
@@ -37,7 +40,9 @@ class Storage {
   };
   Storage(EventLoop& loop, const StorageOptions& options, Parts parts);
 
-  // Has a connection of its own that never waits for a writer, so the event loop may use it.
+  // These two have a connection that never waits for a writer, so the event loop may use them to
+  // look up single rows.
+  Database& reader() const { return *parts_.reader; }
   const Projects& projects() const { return projects_; }
 
   Database& database() const { return *parts_.database; }

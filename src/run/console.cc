@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-
 #include "base/text.h"
 
 namespace sandlot {
@@ -11,15 +9,6 @@ namespace {
 
 // Held back this long, it is one secret overlapping the next without end.
 constexpr std::size_t kMostHeldBack = 1 << 20;
-
-// Without a last character that is still short of some bytes.
-std::size_t SizeOfWholeCharacters(std::string_view bytes) {
-  for (std::size_t tail = 1; tail <= std::min<std::size_t>(3, bytes.size()); ++tail) {
-    const int length = std::countl_one(static_cast<unsigned char>(bytes[bytes.size() - tail]));
-    if (length != 1) return bytes.size() - (std::cmp_greater(length, tail) ? tail : 0);
-  }
-  return bytes.size();
-}
 
 }  // namespace
 

@@ -19,8 +19,7 @@ void WriteSurroundings(JsonWriter& job, const RunContext& context, const RunRequ
     job.Key("network").BeginObject().Member("certificates", certificates).EndObject();
     for (auto& [name, value] : ProxyEnvironment()) environment[name] = std::move(value);
     if (!certificates.empty()) {
-      for (const char* name : {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-                               "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"}) {
+      for (const char* name : kCertificateVariables) {
         environment[name] = "/sandbox/code/certificates.pem";  // The runner writes it.
       }
     }

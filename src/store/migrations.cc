@@ -48,6 +48,22 @@ CREATE TABLE idempotency_keys (
   project TEXT NOT NULL, key TEXT NOT NULL, request_sha256 TEXT NOT NULL,
   expires_at INTEGER NOT NULL, sealed_reply BLOB, PRIMARY KEY (project, key));
 CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (expires_at);
+)",
+                            R"(
+ALTER TABLE projects ADD COLUMN has_workspaces INTEGER NOT NULL DEFAULT 1;
+
+CREATE TABLE apps (
+  project TEXT NOT NULL, name TEXT NOT NULL, settings TEXT NOT NULL, PRIMARY KEY (project, name));
+
+-- The chat is empty for the scope `user`. The operation and its step are empty unless one has been
+-- begun and not finished; the state is the one before it.
+CREATE TABLE workspaces (
+  id TEXT PRIMARY KEY, project TEXT NOT NULL, app TEXT NOT NULL, user TEXT NOT NULL,
+  chat TEXT NOT NULL, image TEXT NOT NULL, settings TEXT NOT NULL, state TEXT NOT NULL,
+  operation TEXT NOT NULL, step TEXT NOT NULL, stop_reason TEXT NOT NULL,
+  stop_message TEXT NOT NULL, startup TEXT NOT NULL, created_at INTEGER NOT NULL,
+  used_at INTEGER NOT NULL, UNIQUE (project, app, user, chat));
+CREATE INDEX workspaces_by_project ON workspaces (project, id);
 )"};
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "base/crypto.h"
 #include "base/text.h"
 
@@ -55,12 +57,20 @@ Result<Parameters> ParseParameters(const HttpRequest& request,
   for (const std::string_view name : known) parameters.emplace(name, "");
   for (auto& [name, value] : request.Query()) {
     if (!parameters.contains(name)) {
-      return Invalid(fmt::format("the query has an unknown parameter {}; it takes {}", Quoted(name),
-                                 fmt::join(known, ", ")));
+      return Invalid(
+          fmt::format("the query has an unknown parameter {}; it takes {}", Quoted(name),
+                      known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", "))));
     }
     parameters[name] = std::move(value);
   }
   return parameters;
+}
+
+Result<std::string> OneOf(Parameters& parameters, const std::string& name, std::string_view words) {
+  std::string word = AsciiLower(parameters[name]);
+  const std::vector<std::string_view> known = Split(words, ' ');
+  if (word.empty() || std::ranges::find(known, word) != known.end()) return word;
+  return Invalid(fmt::format("{} is {}; it must be one of: {}", name, Quoted(word), words));
 }
 
 Result<PageRequest> ParsePage(Parameters& parameters) {
@@ -75,6 +85,11 @@ Result<PageRequest> ParsePage(Parameters& parameters) {
   }
   if (page.limit >= 1 && page.limit <= kLargestPage) return page;
   return Invalid(fmt::format("limit must be a whole number from 1 to {}", kLargestPage));
+}
+
+Result<> RefuseForm(const HttpRequest& request) {
+  if (!AsciiLower(request.Header("content-type")).starts_with("multipart/form-data")) return {};
+  return Invalid("send the file's bytes as the whole body, not as a form (curl --data-binary)");
 }
 
 HttpResponse Deleted() { return {.body = R"({"deleted":true})"}; }

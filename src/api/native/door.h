@@ -6,6 +6,7 @@
 
 #include "http/router.h"
 #include "run/run_service.h"
+#include "workspace/workspace_service.h"
 
 namespace sandlot {
 
@@ -15,8 +16,11 @@ using BlockingHandler = std::function<Result<HttpResponse>(HttpRequest&)>;
 class Door {
  public:
   // `operator_key` opens the default project.
-  Door(Router& router, RunService& runs, std::string operator_key)
-      : router_(router), runs_(runs), operator_key_(std::move(operator_key)) {}
+  Door(Router& router, RunService& runs, WorkspaceService& workspaces, std::string operator_key)
+      : router_(router),
+        runs_(runs),
+        workspaces_(workspaces),
+        operator_key_(std::move(operator_key)) {}
 
   // Each adds a route that needs a key.
   void Add(Route route) const;
@@ -27,6 +31,7 @@ class Door {
   Handler OffTheLoop(BlockingHandler handle) const;
 
   RunService& runs() const { return runs_; }
+  WorkspaceService& workspaces() const { return workspaces_; }
   Storage& storage() const { return runs_.storage(); }
 
  private:
@@ -34,6 +39,7 @@ class Door {
 
   Router& router_;
   RunService& runs_;
+  WorkspaceService& workspaces_;
   std::string operator_key_;
 };
 
@@ -43,6 +49,9 @@ const Project& ProjectOf(const HttpRequest& request);
 using Parameters = std::map<std::string, std::string, std::less<>>;
 Result<Parameters> ParseParameters(const HttpRequest& request,
                                    const std::vector<std::string_view>& known);
+
+// The parameter in lower case, if it is empty or one of `words`.
+Result<std::string> OneOf(Parameters& parameters, const std::string& name, std::string_view words);
 
 // From the parameters `cursor` and `limit`.
 Result<PageRequest> ParsePage(Parameters& parameters);
@@ -63,11 +72,27 @@ HttpResponse PageResponse(std::string_view name, const std::vector<Item>& items,
   return {.body = json.EndObject().Take()};
 }
 
+// Turns a service's answer into a response.
+template <class T>
+auto Answering(Respond respond, const auto& write, unsigned status = 200) {
+  return [respond = std::move(respond), write = write, status](const Result<T>& answer) mutable {
+    if (!answer) return respond(std::unexpected(answer.error()));
+    respond(HttpResponse{.status = status, .body = std::invoke(write, *answer)});
+  };
+}
+
 HttpResponse Deleted();
 
+// For a route that takes a file's bytes.
+Result<> RefuseForm(const HttpRequest& request);
+
 // Each group of routes is in the source file of its name.
+void AddAppRoutes(const Door& door);
+void AddCommandRoutes(const Door& door);
 void AddFileRoutes(const Door& door);
 void AddSecretRoutes(const Door& door);
 void AddVariableRoutes(const Door& door);
+void AddWorkspaceRoutes(const Door& door);
+void AddWorkspaceFileRoutes(const Door& door);
 
 }  // namespace sandlot

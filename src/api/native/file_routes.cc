@@ -29,9 +29,7 @@ Result<std::unique_ptr<BodySink>> BeginUpload(const FileStore& files, MiB limit,
                                               const HttpRequest& request) {
   std::string name = TRY(ParseParameters(request, {"name"}))["name"];
   if (name.empty()) return Invalid("give the file a name: POST /v1/files?name=NAME");
-  if (AsciiLower(request.Header("content-type")).starts_with("multipart/form-data")) {
-    return Invalid("send the file's bytes as the whole body, not as a form (curl --data-binary)");
-  }
+  TRY(RefuseForm(request));
   TRY(CheckSize(ParseNumber<std::uint64_t>(request.Header("content-length")).value_or(0), limit));
   return std::make_unique<Upload>(TRY(files.Begin(std::move(name))), limit);
 }

@@ -12,20 +12,24 @@ Handled Health(const HttpRequest& /*request*/, Respond respond) {
   return nullptr;
 }
 
-Handled Metrics(const RunService& runs, const HttpRequest& request, Respond respond) {
+Handled Metrics(const Door& door, const HttpRequest& request, Respond respond) {
   if (ProjectOf(request).name != kDefaultProject) {
     return Fail("metrics cover all projects, so they take a key of the project \"default\"",
                 ErrorKind::kForbidden);
   }
-  respond(HttpResponse{.body = runs.MetricsText(),
+  std::string text = door.runs().MetricsText();
+  WriteMetric(text, "workspaces_booted", "Workspaces that are running or paused.",
+              static_cast<double>(door.workspaces().CountBooted()));
+  respond(HttpResponse{.body = std::move(text),
                        .content_type = "text/plain; version=0.0.4; charset=utf-8"});
   return nullptr;
 }
 
 }  // namespace
 
-NativeApi::NativeApi(Router& router, RunService& runs, std::string operator_key, Json image)
-    : door_(router, runs, std::move(operator_key)),
+NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
+                     std::string operator_key, Json image)
+    : door_(router, runs, workspaces, std::move(operator_key)),
       idempotency_(runs.storage()),
       image_(std::move(image)) {
   router.Add({.method = "GET", .path = "/health", .handle = Health});
@@ -33,7 +37,11 @@ NativeApi::NativeApi(Router& router, RunService& runs, std::string operator_key,
   AddFileRoutes(door_);
   AddVariableRoutes(door_);
   AddSecretRoutes(door_);
-  door_.Add("GET", "/metrics", std::bind_front(Metrics, std::cref(runs)));
+  AddAppRoutes(door_);
+  AddWorkspaceRoutes(door_);
+  AddCommandRoutes(door_);
+  AddWorkspaceFileRoutes(door_);
+  door_.Add("GET", "/metrics", std::bind_front(Metrics, std::cref(door_)));
   door_.Add("GET", "/v1/runtimes", [this](const HttpRequest&, Respond respond) {
     return GetRuntimes(std::move(respond));
   });

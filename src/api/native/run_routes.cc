@@ -5,18 +5,10 @@
 #include "api/native/run_json.h"
 #include "base/text.h"
 #include "flow/flow_run.h"
+#include "http/event_stream.h"
 
 namespace sandlot {
 namespace {
-
-// Turns a service's answer into a response.
-template <class T>
-auto Answering(Respond respond, const auto& write, unsigned status = 200) {
-  return [respond = std::move(respond), write = write, status](const Result<T>& answer) mutable {
-    if (!answer) return respond(std::unexpected(answer.error()));
-    respond(HttpResponse{.status = status, .body = std::invoke(write, *answer)});
-  };
-}
 
 RunService::Found WithRecord(Respond respond, unsigned status = 200) {
   return Answering<RunRecord>(std::move(respond), &RunRecord::WithDetails, status);
@@ -42,13 +34,6 @@ Handled GetRun(RunService& runs, const HttpRequest& request, Respond respond) {
 
 Handled CancelRun(RunService& runs, const HttpRequest& request, Respond respond) {
   return runs.Cancel(ProjectOf(request).name, request.captures[0], WithRecord(std::move(respond)));
-}
-
-Result<std::string> OneOf(Parameters& parameters, const std::string& name, std::string_view words) {
-  std::string word = AsciiLower(parameters[name]);
-  const std::vector<std::string_view> known = Split(words, ' ');
-  if (word.empty() || std::ranges::find(known, word) != known.end()) return word;
-  return Invalid(fmt::format("{} is {}; it must be one of: {}", name, Quoted(word), words));
 }
 
 // Empty if the parameter is.
@@ -84,50 +69,29 @@ Handled ListRuns(RunService& runs, const HttpRequest& request, Respond respond) 
   return runs.List(filter, Answering<std::vector<RunRecord>>(std::move(respond), write));
 }
 
-class EventStream {
- public:
-  void Text(ConsoleStream stream, std::string_view text) const {
-    if (text.empty()) return;
-    const std::string data = JsonWriter().BeginObject().Member("text", text).EndObject().Take();
-    body_->Append(Event(stream == ConsoleStream::kStdout ? "stdout" : "stderr", data));
-  }
+void SendText(const EventStream& events, ConsoleStream stream, std::string_view text) {
+  events.SendText(stream == ConsoleStream::kStdout ? "stdout" : "stderr", text);
+}
 
-  void End(const RunRecord& record) const {
-    // Inputs keep the line breaks that they were sent with, and an event's data is one line.
-    std::string data = record.WithDetails();
-    std::ranges::replace_if(data, [](char c) { return c == '\n' || c == '\r'; }, ' ');
-    body_->Append(Event("result", data), true);
-  }
-
-  HttpResponse Response() const {
-    return {.headers = {{"Cache-Control", "no-store"}, {"X-Accel-Buffering", "no"}},
-            .content_type = "text/event-stream; charset=utf-8",
-            .live = body_};
-  }
-
- private:
-  static std::string Event(std::string_view name, std::string_view data) {
-    return fmt::format("event: {}\ndata: {}\n\n", name, data);
-  }
-
-  std::shared_ptr<LiveBody> body_ = std::make_shared<LiveBody>();
-};
+void SendRecord(const EventStream& events, const RunRecord& record) {
+  events.Send("result", record.WithDetails(), /*is_last=*/true);
+}
 
 Handled GetEvents(RunService& runs, const HttpRequest& request, Respond respond) {
   const std::string& project = ProjectOf(request).name;
   const EventStream events;
   if (auto watch = runs.Watch(project, request.captures[0],
-                              {.on_text = std::bind_front(&EventStream::Text, events),
-                               .on_end = std::bind_front(&EventStream::End, events)})) {
+                              {.on_text = std::bind_front(SendText, events),
+                               .on_end = std::bind_front(SendRecord, events)})) {
     respond(events.Response());
     return watch;
   }
   return runs.Get(project, request.captures[0],
                   [events, respond = std::move(respond)](const Result<RunRecord>& record) mutable {
                     if (!record) return respond(std::unexpected(record.error()));
-                    events.Text(ConsoleStream::kStdout, record->details["stdout"].String());
-                    events.Text(ConsoleStream::kStderr, record->details["stderr"].String());
-                    events.End(*record);
+                    events.SendText("stdout", record->details["stdout"].String());
+                    events.SendText("stderr", record->details["stderr"].String());
+                    SendRecord(events, *record);
                     respond(events.Response());
                   });
 }

@@ -1,0 +1,97 @@
+#include "agent/agent.h"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "base/files.h"
+#include "channel/agent.h"
+
+namespace sandlot::agent {
+namespace {
+
+struct Account {
+  User user;
+  std::string name;
+  std::string home;
+};
+
+// Takes a name or a number. A number needs no entry.
+Result<Account> FindAccount(const std::string& wanted) {
+  const std::optional<std::uint16_t> number =
+      wanted == "root" ? 0 : ParseNumber<std::uint16_t>(wanted);
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(std::fopen("/etc/passwd", "re"), std::fclose);
+  for (const passwd* entry = nullptr; table && (entry = ::fgetpwent(table.get())) != nullptr;) {
+    if (number ? entry->pw_uid != *number : entry->pw_name != wanted) continue;
+    return Account{{entry->pw_uid, entry->pw_gid}, entry->pw_name, entry->pw_dir};
+  }
+  if (number) return Account{{*number, *number}, wanted, "/tmp"};
+  return Invalid(fmt::format("run_as: the workspace has no user {}", Quoted(wanted)));
+}
+
+std::string Codename() {
+  constexpr std::string_view kLabel = "VERSION_CODENAME=";
+  const std::string text = ReadFile("/etc/os-release").value_or("");
+  for (const std::string_view line : Split(text, '\n')) {
+    if (line.starts_with(kLabel) && !line.contains('@'))
+      return std::string(line.substr(kLabel.size()));
+  }
+  return "stable";
+}
+
+// Failures are left to whatever needs these, since a workspace must start with its disk full.
+void PrepareDirectories(User user) {
+  std::error_code ignored;
+  std::filesystem::remove_all(kLogDirectory, ignored);
+  for (const std::string directory : {kLogDirectory, kShellDirectory, "/run/lock"}) {
+    std::ignore = CreateDirectories(directory);
+  }
+  ::chmod("/run/lock", 01777);
+  std::ignore = ::lchown(kShellDirectory, user.uid, user.gid);
+  std::ignore = ::lchown(std::string(kVolumePath).c_str(), user.uid, user.gid);
+}
+
+}  // namespace
+
+Variables VariablesOf(const Json& object) {
+  Variables variables;
+  for (auto items = object.Items(); auto item = items.Next();) {
+    variables[item->name] = item->value.String();
+  }
+  return variables;
+}
+
+Result<Json> Configure(Agent& agent, const Json& request) {
+  if (NumberOf<int>(request["protocol"]) != kAgentProtocol) {
+    return Fail(fmt::format("the agent speaks only protocol {}", kAgentProtocol));
+  }
+  const Account account = TRY(FindAccount(request["user"].String()));
+  if (!std::exchange(agent.is_configured, true)) PrepareDirectories(account.user);
+  agent.user = account.user;
+  agent.limits = request["limits"];
+  agent.is_dedicated = IsTrue(request["dedicated"]);
+  agent.environment = VariablesOf(request["environment"]);
+  agent.environment.insert({{"HOME", account.home}, {"USER", account.name}});
+  std::ignore = CreateDirectories(std::string(kAgentFilesPath));
+  for (auto [name, content] : VariablesOf(request["files"])) {
+    if (name.ends_with(".pem")) {
+      content.insert(0, ReadFile("/etc/ssl/certs/ca-certificates.crt").value_or("") + "\n");
+    }
+    for (std::size_t at = 0;
+         name.ends_with(".list") && (at = content.find(kCodenameMark)) != content.npos;) {
+      content.replace(at, kCodenameMark.size(), Codename());
+    }
+    const std::string path = fmt::format("{}/{}", kAgentFilesPath, name);
+    if (!Exists(path)) TRY(CreateFile(path, content, 0644));
+  }
+  return EmptyObject();
+}
+
+std::string BaseOf(const Agent& agent, const Json& request) {
+  const std::string chat = request["chat_directory"].String();
+  return chat.empty() || agent.is_dedicated ? "" : chat + "/";
+}
+
+}  // namespace sandlot::agent

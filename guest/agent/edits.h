@@ -1,0 +1,14 @@
+// Calls on one entry of the volume. What they change is on disk when they return.
+#pragma once
+
+#include "agent/volume.h"
+
+namespace sandlot::agent {
+
+Result<Json> Stat(const FileRequest& request);
+Result<Json> MakeDirectory(const FileRequest& request);
+Result<Json> Move(const FileRequest& request);
+Result<Json> Delete(const FileRequest& request);
+Result<Json> ReplaceText(const FileRequest& request);
+
+}  // namespace sandlot::agent

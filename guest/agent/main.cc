@@ -1,0 +1,85 @@
+// PID 1 of a workspace. It serves the calls in channel/agent.h, and ends when its channel does.
+
+#include <malloc.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "agent/edits.h"
+#include "agent/search.h"
+#include "agent/startup.h"
+#include "agent/transfer.h"
+#include "agent/watch.h"
+#include "channel/agent.h"
+#include "channel/channel.h"
+
+namespace sandlot::agent {
+namespace {
+
+using Handler = std::function<Call(const Json&, Stream&)>;
+
+std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
+  const auto with_agent = [&](auto call) { return std::bind_front(call, std::ref(agent)); };
+  const auto on_commands = [&](auto call) { return std::bind_front(call, &commands); };
+  const auto on_files = [&](auto work) {
+    return std::bind_front(OffTheLoop, std::ref(agent), work);
+  };
+  const auto configure = [&](const Json& request, Stream& stream) {
+    stream.Finish(Configure(agent, request));
+    return Call();
+  };
+  return {
+      {"configure", configure},
+      {"startup", std::bind_front(RunStartupScript, std::ref(agent), std::ref(commands))},
+      {"exec", on_commands(&Commands::Exec)},
+      {"commands", on_commands(&Commands::List)},
+      {"command", on_commands(&Commands::Get)},
+      {"kill", on_commands(&Commands::Kill)},
+      {"follow", on_commands(&Commands::Follow)},
+      {"log", on_commands(&Commands::ReadLog)},
+      {"forget_shell", on_commands(&Commands::ForgetShell)},
+      {"read", with_agent(ReadFileCall)},
+      {"write", with_agent(WriteFileCall)},
+      {"watch", with_agent(WatchCall)},
+      {"stat", on_files(Stat)},
+      {"mkdir", on_files(MakeDirectory)},
+      {"move", on_files(Move)},
+      {"delete", on_files(Delete)},
+      {"replace", on_files(ReplaceText)},
+      {"list", on_files(ListEntries)},
+      {"grep", on_files(Grep)},
+  };
+}
+
+[[noreturn]] void Serve() {
+  ::mallopt(M_ARENA_MAX, 1);
+  // As PID 1 we then get no signal from within the workspace, and no orphan stays a zombie.
+  std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGCHLD, SIG_IGN);
+  Agent agent;
+  Commands commands(agent);
+  const std::map<std::string, Handler> handlers = Handlers(agent, commands);
+  const auto serve = [&](const Json& request, Stream& stream) -> std::unique_ptr<Operation> {
+    const auto handler = handlers.find(request["call"].String());
+    Call call = handler != handlers.end()
+                    ? handler->second(request, stream)
+                    : Fail("the agent has no such call", ErrorKind::kUnsupported);
+    if (call) return *std::move(call);
+    stream.Finish(std::unexpected(call.error()));
+    return nullptr;
+  };
+  const Channel channel(agent.loop, UniqueFd(kChannelFd), [] { ::_exit(0); }, serve);
+  agent.loop.Run();
+  ::_exit(1);
+}
+
+}  // namespace
+}  // namespace sandlot::agent
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory throws, and should abort.
+int main(int argc, char** argv) {
+  ::prctl(PR_SET_DUMPABLE, 0);
+  ::prctl(PR_SET_NAME, sandlot::kAgentName);
+  if (argc > 1 && argv[1] == sandlot::agent::kSuperviseArgument) return sandlot::agent::Supervise();
+  sandlot::agent::Serve();
+}

@@ -1,0 +1,89 @@
+#include "agent/startup.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "base/files.h"
+#include "channel/agent.h"
+
+namespace sandlot::agent {
+namespace {
+
+constexpr std::size_t kLargestFile = 100'000;
+
+std::string StatePath(std::string_view name) { return fmt::format("{}/{}", kStateDirectory, name); }
+
+// Commands can put anything in its place, a pipe included.
+std::string ReadState(std::string_view name) {
+  const UniqueFd file(::open(StatePath(name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::string text(kLargestFile + 1, '\0');
+  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0));
+  return text;
+}
+
+// NAME=VALUE lines, as in a .env file. Takes the good ones, and names the first bad one.
+Result<> ReadVariables(Variables& variables) {
+  const std::string text = ReadState("environment");
+  if (text.size() > kLargestFile) return Fail(fmt::format("it has over {} bytes", kLargestFile));
+  Result<> outcome;
+  for (std::string_view line : Split(WithoutByteOrderMark(text), '\n')) {
+    line = Trim(line);
+    if (line.empty() || line.starts_with('#')) continue;
+    if (line.starts_with("export ")) line = Trim(line.substr(line.find(' ')));
+    const std::string_view name = Trim(line.substr(0, line.find('=')));
+    if (!line.contains('=') || !IsPlainName(name, "_", 255) || std::isdigit(name[0]) != 0) {
+      if (outcome) outcome = Fail(fmt::format("{} is not NAME=VALUE", Quoted(ToUtf8(line))));
+      continue;
+    }
+    std::string_view value = Trim(line.substr(line.find('=') + 1));
+    const bool is_quoted =
+        value.size() > 1 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0];
+    variables[std::string(name)] = is_quoted ? value.substr(1, value.size() - 2) : value;
+  }
+  return outcome;
+}
+
+// What the script installed must be on disk before the note that it need not run again.
+bool Remember(const std::string& digest) {
+  const Result<UniqueFd> root = Open("/", O_RDONLY);
+  return root && ::syncfs(root->get()) == 0 && CreateFile(StatePath("startup"), digest, 0644) &&
+         ::syncfs(root->get()) == 0;
+}
+
+}  // namespace
+
+Call RunStartupScript(Agent& agent, Commands& commands, const Json& request, Stream& stream) {
+  const std::string digest = request["digest"].String();
+  agent.from_startup.clear();
+  if (digest.empty() || (IsTrue(request["once"]) && ReadState("startup") == digest)) {
+    if (!digest.empty()) std::ignore = ReadVariables(agent.from_startup);
+    stream.Finish(Json::FromTrustedText(R"({"skipped":true})"));
+    return nullptr;
+  }
+  const std::string variables = StatePath("environment");
+  for (const std::string& path : {StatePath("startup"), variables}) ::unlink(path.c_str());
+  if (CreateFile(variables, "", 0644))
+    std::ignore = ::lchown(variables.c_str(), agent.user.uid, agent.user.gid);
+  agent.from_startup["SANDLOT_ENV"] = variables;
+  const std::shared_ptr<Command> script = TRY(commands.Start(request));
+  agent.from_startup.clear();
+
+  auto remembering = std::make_shared<std::unique_ptr<Operation>>();
+  const auto on_finished = [&, &command = *script, digest, remembering,
+                            once = IsTrue(request["once"])] {
+    const Result<> read = ReadVariables(agent.from_startup);
+    JsonWriter json;
+    json.BeginObject().Splice(command.Describe());
+    if (!read) json.Member("environment_error", "$SANDLOT_ENV: " + read.error().message);
+    const Json result = json.EndObject().TakeJson();
+    if (!once || !read || result["exit_code"].text() != "0") return stream.Finish(result);
+    *remembering = agent.workers.Run(std::bind_front(Remember, digest),
+                                     [&stream, result](bool) { stream.Finish(result); });
+  };
+  return Attach(script, {.on_finished = on_finished}, [](Command& left) {
+    if (!left.has_finished()) left.Kill("killed", "the workspace gave up on it");
+  });
+}
+
+}  // namespace sandlot::agent

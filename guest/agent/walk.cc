@@ -1,0 +1,50 @@
+#include "agent/walk.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+
+namespace sandlot::agent {
+
+WalkOptions WalkOptionsOf(const FileRequest& request) {
+  WalkOptions options;
+  if (request["depth"].is(Json::Kind::kNumber)) options.depth = NumberOf(request["depth"]);
+  for (auto items = request["exclude"].Items(); auto item = items.Next();) {
+    options.excluded.insert(item->value.String());
+  }
+  return options;
+}
+
+UniqueFd OpenSubdirectory(int parent, const std::string& name) {
+  return UniqueFd(::openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+std::string JoinPath(const std::string& directory, std::string_view name) {
+  return (directory.empty() ? "" : directory + "/") + std::string(name);
+}
+
+Result<bool> Walk(UniqueFd directory, const std::string& path, const WalkOptions& options,
+                  const std::function<Result<bool>(const Visit&)>& visit) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(directory.get()), ::closedir);
+  if (!listing) return true;
+  const int fd = directory.Release();
+  std::vector<std::pair<std::string, unsigned char>> entries;
+  while (const dirent* entry = ::readdir(listing.get())) {
+    std::string name = static_cast<const char*>(entry->d_name);
+    if (name == "." || name == ".." || options.excluded.contains(name)) continue;
+    entries.emplace_back(std::move(name), entry->d_type);
+  }
+  std::ranges::sort(entries);
+  WalkOptions below = options;
+  --below.depth;
+  for (const auto& [name, type] : entries) {
+    const Visit entry{.parent = fd, .name = name, .path = JoinPath(path, name), .type = type};
+    if (!TRY(visit(entry))) return false;
+    if (type != DT_DIR || below.depth == 0) continue;
+    if (!TRY(Walk(OpenSubdirectory(fd, name), entry.path, below, visit))) return false;
+  }
+  return true;
+}
+
+}  // namespace sandlot::agent

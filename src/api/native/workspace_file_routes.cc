@@ -1,0 +1,101 @@
+#include "api/native/agent_calls.h"
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+// The file appears only if the body ends; if the client leaves first, the agent drops its draft.
+struct Transfer final : BodySink {
+  explicit Transfer(std::unique_ptr<Stream> opened) : stream(std::move(opened)) {
+    stream->Listen({.on_result =
+                        [this](const Result<Json>& early) {
+                          outcome = std::unexpected(early ? Error{"the agent answered too soon"}
+                                                          : early.error());
+                          Wake();
+                        },
+                    .on_room = [this] { Wake(); }});
+  }
+
+  Result<> Write(std::string_view bytes) override {
+    if (outcome && !bytes.empty()) stream->Send(Part::kData, bytes);
+    return outcome;
+  }
+  bool is_full() const override { return outcome && !stream->has_room(); }
+
+  void Wake() {
+    if (on_room) std::exchange(on_room, nullptr)();
+  }
+
+  std::unique_ptr<Stream> stream;
+  Result<> outcome;
+};
+
+using Sink = Result<std::unique_ptr<BodySink>>;
+
+Sink BeginWrite(const Door& door, const HttpRequest& request) {
+  TRY(RefuseForm(request));
+  return std::make_unique<Transfer>(
+      TRY(OpenCall(door, request, "write", {}, {{"path", request.captures[1]}})));
+}
+
+Sink BeginUpload(const Door& door, const HttpRequest& request) {
+  TRY(RefuseForm(request));
+  Parameters parameters = TRY(ParseParameters(request, {"chat", "name"}));
+  const WorkspaceRecord workspace =
+      TRY(door.workspaces().Get(ProjectOf(request), request.captures[0]));
+  if (workspace.identity.chat.empty() && parameters["chat"].empty())
+    return Invalid("say which chat it is for: ?chat=CHAT&name=NAME");
+  // Some browsers and users give the whole path that the file had.
+  const std::string name = parameters["name"].substr(parameters["name"].find_last_of("/\\") + 1);
+  if (name.empty() || name == "." || name == "..")
+    return Invalid("give the file a name: ?name=NAME");
+  const TextMembers members{
+      {"path", "user_files/" + name}, {"chat", parameters["chat"]}, {"keep_both", "1"}};
+  const Json call = TRY(MakeCall(door.workspaces().context().options, "write", {}, members));
+  return std::make_unique<Transfer>(
+      TRY(door.workspaces().Call(ProjectOf(request), workspace.id, call)));
+}
+
+Handled FinishWrite(HttpRequest request, Respond respond) {
+  auto& transfer = static_cast<Transfer&>(*request.sink);
+  TRY(transfer.outcome);
+  RespondWithResult(*transfer.stream, std::move(respond));
+  transfer.stream->Send(Part::kEnd);
+  return std::move(transfer.stream);
+}
+
+Handled Read(const Door& door, HttpRequest request, Respond respond) {
+  const std::string path = request.captures[1];
+  std::unique_ptr<Stream> stream = TRY(OpenCall(door, request, "read", {}, {{"path", path}}));
+  return RespondWithFile(std::move(stream), std::move(request), path.substr(path.rfind('/') + 1),
+                         std::move(respond));
+}
+
+Handled WatchFiles(const Door& door, const HttpRequest& request, Respond respond) {
+  return RespondWithEvents(TRY(OpenCall(door, request, "watch")), /*is_endless=*/true,
+                           std::move(respond));
+}
+
+}  // namespace
+
+void AddWorkspaceFileRoutes(const Door& door) {
+  const std::string workspace = "/v1/workspaces/{}/";
+  const std::string file = workspace + "files/{...}";
+  door.Add({.method = "PUT",
+            .path = file,
+            .open_sink = std::bind_front(BeginWrite, std::cref(door)),
+            .handle = FinishWrite});
+  door.Add({.method = "POST",
+            .path = workspace + "uploads",
+            .open_sink = std::bind_front(BeginUpload, std::cref(door)),
+            .handle = FinishWrite});
+  door.Add("GET", file, std::bind_front(Read, std::cref(door)));
+  door.Add("DELETE", file, PlainCall(door, "delete", "path"));
+  door.Add("GET", workspace + "watch", std::bind_front(WatchFiles, std::cref(door)));
+  for (const char* name : {"list", "stat"})
+    door.Add("GET", workspace + name, PlainCall(door, name));
+  for (const char* name : {"move", "mkdir", "replace", "glob", "grep"})
+    door.Add("POST", workspace + name, PlainCall(door, name));
+}
+
+}  // namespace sandlot

@@ -1,0 +1,65 @@
+// Makes the disks and the computers of workspaces. It keeps no records and does not order its
+// calls: the caller has one at a time for each workspace, besides Measure.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/event_loop.h"
+#include "base/result.h"
+
+namespace sandlot {
+
+struct WorkspaceLimits {
+  MiB memory;
+  double cpu_cores = 0;
+  std::uint64_t processes = 0;
+  MiB disk;
+};
+
+struct WorkspaceCapabilities {
+  bool root = false;
+  bool persistent_root = false;
+  bool pause = false;
+  bool disk_limit = false;  // By the kernel.
+};
+
+struct BootedWorkspace {
+  UniqueFd channel;       // To its agent.
+  UniqueFd proxy_socket;  // Unbound, in its network namespace.
+};
+
+struct DiskUse {
+  std::uint64_t bytes = 0;
+  bool is_bounded = false;
+};
+
+class WorkspaceBackend {
+ public:
+  template <class T = void>
+  using Done = std::move_only_function<void(Result<T>)>;
+  using Started = std::unique_ptr<Operation>;
+
+  virtual ~WorkspaceBackend() = default;
+
+  virtual WorkspaceCapabilities capabilities() const = 0;
+  virtual std::uint64_t FreeBytes() const = 0;  // Where the disks are.
+
+  // None calls back before it returns.
+  virtual Started FindImage(const std::string& name, Done<std::string> done) = 0;  // Gives its id.
+  virtual Started Measure(const std::string& id, Done<DiskUse> done) = 0;
+  virtual Started Freeze(const std::string& id, Done<> done) = 0;
+  virtual Started Thaw(const std::string& id, Done<> done) = 0;
+
+  // Halt must follow, even if it fails.
+  virtual Started Boot(const std::string& id, const std::string& image,
+                       const WorkspaceLimits& limits, Done<BootedWorkspace> done) = 0;
+
+  // These may be repeated, and need no agent.
+  virtual Started MakeDisk(const std::string& id, MiB size, Done<> done) = 0;
+  virtual Started Halt(const std::string& id, Done<> done) = 0;
+  virtual Started RemoveDisk(const std::string& id, Done<> done) = 0;
+};
+
+}  // namespace sandlot

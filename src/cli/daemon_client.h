@@ -1,0 +1,39 @@
+// A running daemon's API, for the commands on workspaces.
+#pragma once
+
+#include "base/json.h"
+#include "cli/commands.h"
+#include "http/client.h"
+
+namespace sandlot {
+
+class DaemonClient {
+ public:
+  // By default it is the daemon of these settings, with the operator's key.
+  static Result<DaemonClient> For(const Settings& settings, const WorkspaceCommandOptions& options);
+
+  // The request's URL is only a path. A refusal becomes an error with the daemon's message.
+  Result<Json> Call(ClientRequest request);
+
+  // `name` is an id, APP/USER, or APP/USER/CHAT for a workspace of the scope `chat`. Gives its
+  // route.
+  enum class IfMissing : std::uint8_t { kCreate, kFail };
+  Result<std::string> RouteOf(const std::string& name, IfMissing if_missing);
+
+  // Calls `take` for each workspace that the query matches.
+  Result<> List(const std::string& query, const std::function<void(const Json&)>& take);
+
+  HttpClient& http() { return http_; }
+  const std::string& url() const { return url_; }
+  const std::string& authorization() const { return authorization_; }
+
+ private:
+  HttpClient http_;
+  std::string url_;
+  std::string authorization_;
+};
+
+// From the body of a reply that is not 2xx.
+std::unexpected<Error> RefusalIn(const std::string& body);
+
+}  // namespace sandlot

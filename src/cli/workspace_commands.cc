@@ -1,0 +1,121 @@
+// `workspace list`, `exec`, `stop` and `rm`.
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/files.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "cli/daemon_client.h"
+#include "cli/table.h"
+
+namespace sandlot {
+namespace {
+
+using IfMissing = DaemonClient::IfMissing;
+
+// Prints a command's events, and keeps the last one.
+class EventPrinter {
+ public:
+  Result<> Take(std::string_view bytes) {
+    pending_ += bytes;
+    std::string_view rest = pending_;
+    for (std::size_t end = 0; (end = rest.find('\n')) != rest.npos; rest.remove_prefix(end + 1)) {
+      TRY(TakeLine(rest.substr(0, end)));
+    }
+    pending_.erase(0, pending_.size() - rest.size());
+    return {};
+  }
+
+  const Json& result() const { return result_; }
+
+ private:
+  Result<> TakeLine(std::string_view line) {
+    const std::string value(line.substr(line.find(' ') + 1));
+    if (line.starts_with("event: ")) event_ = value;
+    if (!line.starts_with("data: ")) return {};
+    if (event_ == "error") return RefusalIn(value);
+    const Json data = TRY(Json::Parse(value, 16));
+    if (event_ == "result") result_ = data;
+    return WriteAll(event_ == "stderr" ? STDERR_FILENO : STDOUT_FILENO, data["text"].String(),
+                    "the output");
+  }
+
+  std::string pending_;
+  std::string event_;
+  Json result_;
+};
+
+Result<int> ForEach(const Settings& settings, const WorkspaceCommandOptions& options,
+                    const std::string& method, std::string_view action) {
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  for (const std::string& name : options.words) {
+    const std::string route = TRY(client.RouteOf(name, IfMissing::kFail));
+    const Json workspace = TRY(client.Call({.method = method, .url = route + std::string(action)}));
+    fmt::print("{} {}\n", workspace["id"].String(), workspace["state"].String());
+  }
+  return 0;
+}
+
+}  // namespace
+
+Result<int> ListWorkspacesCommand(const Settings& settings,
+                                  const WorkspaceCommandOptions& options) {
+  Table table{{"ID", "APP", "USER", "CHAT", "STATE", "USED"}};
+  TRY(TRY(DaemonClient::For(settings, options))
+          .List("app=" + PercentEncode(options.app), [&](const Json& workspace) {
+            std::string state = workspace["state"].String();
+            if (const std::string why = workspace["last_stop"]["reason"].String();
+                state == "stopped" && !why.empty()) {
+              state += fmt::format(" ({})", why);
+            }
+            const std::string chat = workspace["chat"].String();
+            table.push_back({workspace["id"].String(), workspace["app"].String(),
+                             workspace["user"].String(), chat.empty() ? "-" : chat, state,
+                             workspace["used_at"].String()});
+          }));
+  PrintTable(table);
+  return 0;
+}
+
+Result<int> ExecInWorkspaceCommand(const Settings& settings,
+                                   const WorkspaceCommandOptions& options) {
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  // One word is a script; several are a program and its arguments.
+  std::string command = options.words.size() == 1 ? options.words[0] : "";
+  for (std::size_t i = 0; options.words.size() > 1 && i < options.words.size(); ++i) {
+    command += (i > 0 ? " " : "") + ShellQuoted(options.words[i]);
+  }
+  const std::string input = options.has_stdin ? TRY(ReadAll(STDIN_FILENO, "stdin")) : "";
+  if (!IsUtf8(command) || !IsUtf8(input))
+    return Invalid("the command and stdin must be UTF-8; use `workspace cp` for other bytes");
+  JsonWriter json;
+  json.BeginObject().Member("command", command).Member("chat", options.chat).Member("stream", true);
+  json.Member("language", options.language).Member("stdin", input);
+  if (options.timeout_seconds) json.Member("timeout_seconds", *options.timeout_seconds);
+  const std::string route = TRY(client.RouteOf(options.workspace, IfMissing::kCreate));
+  EventPrinter printer;
+  TRY(client.Call({.method = "POST",
+                   .url = route + "/exec",
+                   .body = json.EndObject().Take(),
+                   .on_body = std::bind_front(&EventPrinter::Take, &printer)}));
+  if (const std::string why = printer.result()["error"]["message"].String(); !why.empty())
+    fmt::print(stderr, "sandlot: {}\n", why);
+  const std::optional<int> status = ParseNumber<int>(printer.result()["exit_code"].text());
+  if (!status) return Fail("the command's output ended without a result");
+  return *status;
+}
+
+Result<int> StopWorkspacesCommand(const Settings& settings,
+                                  const WorkspaceCommandOptions& options) {
+  return ForEach(settings, options, "POST", "/stop");
+}
+
+Result<int> RemoveWorkspacesCommand(const Settings& settings,
+                                    const WorkspaceCommandOptions& options) {
+  return ForEach(settings, options, "DELETE", "");
+}
+
+}  // namespace sandlot

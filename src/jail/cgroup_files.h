@@ -1,0 +1,35 @@
+// One cgroup's files, on v1 or v2.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "jail/host_cgroups.h"
+#include "jail/spec.h"
+
+namespace sandlot {
+
+Result<> MakeCgroup(const std::string& path, mode_t mode = 0755);
+
+// Applies those of the limits that this hierarchy has controllers for.
+Result<> MakeLimitedCgroup(const Hierarchy& hierarchy, const std::string& path,
+                           const SlotLimits& limits);
+Result<> LimitMemory(const Hierarchy& hierarchy, const std::string& path, MiB limit);
+
+// For the children of `path`, on v2.
+Result<> EnableControllers(const std::string& path);
+
+// A process with one thread joins the cgroup by writing "0" to this.
+std::string JoinFile(const Hierarchy& hierarchy, const std::string& path);
+
+std::vector<std::string> ChildCgroups(const std::string& path);
+
+// On v1 a frozen process does not even die. Harmless in any other hierarchy.
+void ThawCgroups(const std::string& path);
+
+// Removes `path` and all beneath it, once their processes have ended.
+Result<> RemoveCgroups(const std::string& path, Seconds patience);
+
+}  // namespace sandlot

@@ -1,0 +1,11 @@
+// Proves a back end by making, booting and removing a small workspace. It runs the loop.
+#pragma once
+
+#include "workspace/workspace.h"
+
+namespace sandlot {
+
+Result<> CheckWorkspaces(Dialer& dialer, WorkspaceBackend& backend,
+                         const WorkspaceOptions& options);
+
+}  // namespace sandlot

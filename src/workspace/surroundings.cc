@@ -1,0 +1,116 @@
+#include "workspace/surroundings.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/crypto.h"
+#include "base/embedded_file.h"
+#include "base/json_writer.h"
+#include "base/wall_time.h"
+#include "channel/agent.h"
+#include "egress/proxy.h"
+
+namespace sandlot {
+
+std::vector<EmbeddedFile> NodeProxyScript();
+
+namespace {
+
+constexpr std::size_t kStartupOutputBytes = 16 << 10;
+
+struct Surroundings {
+  // Returns its path.
+  std::string AddFile(const std::string& name, std::string content) {
+    files[name] = std::move(content);
+    return fmt::format("{}/{}", kAgentFilesPath, name);
+  }
+
+  EnvironmentVariables variables;
+  std::map<std::string, std::string> files;
+  std::string apt_settings;
+};
+
+void AddProxy(Surroundings& guest, const std::string& certificates) {
+  for (auto& [name, value] : ProxyEnvironment()) guest.variables[name] = std::move(value);
+  guest.variables["no_proxy"] = guest.variables["NO_PROXY"] =
+      "localhost,127.0.0.1,0.0.0.0,::1,sandbox";
+  const std::string script =
+      fmt::format("{}useProxyInWorkspace();\n", NodeProxyScript().front().content);
+  guest.variables["NODE_OPTIONS"] = "--require=" + guest.AddFile("proxy.cjs", script);
+  if (certificates.empty()) return;
+  const std::string path = guest.AddFile("certificates.pem", certificates);
+  for (const char* name : kCertificateVariables) guest.variables[name] = path;
+  guest.apt_settings += fmt::format("Acquire::https::CaInfo \"{}\";\n", path);
+}
+
+void AddMirrors(Surroundings& guest, const WorkspaceOptions& options) {
+  if (!options.npm_registry.empty()) guest.variables["NPM_CONFIG_REGISTRY"] = options.npm_registry;
+  if (std::string_view index = options.pip_index; !index.empty()) {
+    guest.variables["PIP_INDEX_URL"] = guest.variables["UV_DEFAULT_INDEX"] = index;
+    // Or pip would ignore it.
+    if (constexpr std::string_view kPlain = "http://"; index.starts_with(kPlain)) {
+      index = index.substr(kPlain.size(), index.find('/', kPlain.size()) - kPlain.size());
+      guest.variables["PIP_TRUSTED_HOST"] = index.substr(index.rfind('@') + 1);
+    }
+  }
+  if (std::string_view mirror = options.apt_mirror; !mirror.empty()) {
+    if (mirror.ends_with('/')) mirror.remove_suffix(1);
+    const std::string sources = fmt::format(
+        "deb {0} {1} main\ndeb {0}-security {1}-security main\n", mirror, kCodenameMark);
+    guest.apt_settings +=
+        fmt::format("Dir::Etc::sourcelist \"{}\";\n", guest.AddFile("sources.list", sources));
+  }
+}
+
+void WriteObject(JsonWriter& json, const std::map<std::string, std::string>& members) {
+  json.BeginObject();
+  for (const auto& [name, value] : members) json.Member(name, value);
+  json.EndObject();
+}
+
+}  // namespace
+
+Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& settings,
+                   const std::string& certificates, bool is_dedicated) {
+  const WorkspaceLimits& limits = settings.limits;
+  Surroundings guest{.variables{
+      {"PATH", "/opt/node/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+      {"LANG", "C.UTF-8"},
+      {"TZ", "UTC"},
+      {"SHELL", "/bin/bash"},
+      {"DEBIAN_FRONTEND", "noninteractive"},
+      {"PIP_BREAK_SYSTEM_PACKAGES", "1"},
+      {"PIP_ROOT_USER_ACTION", "ignore"},
+      // Not a thread for each of the host's cores.
+      {"OPENBLAS_NUM_THREADS", fmt::format("{}", std::ceil(limits.cpu_cores))}}};
+  if (settings.has_network) AddProxy(guest, certificates);
+  AddMirrors(guest, options);
+  if (!guest.apt_settings.empty())
+    guest.variables["APT_CONFIG"] = guest.AddFile("apt.conf", guest.apt_settings);
+  for (const auto& [name, value] : settings.environment) guest.variables[name] = value;
+
+  JsonWriter json;
+  json.BeginObject().Member("call", "configure").Member("protocol", kAgentProtocol);
+  json.Member("user", settings.run_as).Member("dedicated", is_dedicated);
+  WriteObject(json.Key("environment"), guest.variables);
+  WriteObject(json.Key("files"), guest.files);
+  json.Key("limits").BeginObject().Member("memory_mib", limits.memory.count);
+  json.Member("processes", limits.processes).Member("disk_mib", limits.disk.count);
+  return json.Member("log_bytes", options.log.bytes()).EndObject().EndObject().TakeJson();
+}
+
+Json StartupCall(const WorkspaceSettings& settings) {
+  const std::string& script = settings.startup_script;
+  JsonWriter json;
+  json.BeginObject()
+      .Member("call", "startup")
+      .Member("id", NewId("cmd_"))
+      .Member("command", script);
+  json.Member("digest", script.empty() ? "" : Sha256Hex(script))
+      .Member("once", settings.startup_once);
+  json.Member("timeout_seconds", settings.startup_timeout.count());
+  return json.Member("output_bytes", kStartupOutputBytes).EndObject().TakeJson();
+}
+
+}  // namespace sandlot

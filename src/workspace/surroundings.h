@@ -1,0 +1,14 @@
+// The two calls that make a booted workspace ready for commands.
+#pragma once
+
+#include "workspace/settings.h"
+
+namespace sandlot {
+
+// `certificates` are trusted besides the image's.
+Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& settings,
+                   const std::string& certificates, bool is_dedicated);
+
+Json StartupCall(const WorkspaceSettings& settings);
+
+}  // namespace sandlot

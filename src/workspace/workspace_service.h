@@ -1,0 +1,60 @@
+// Every door's way to workspaces. A project sees only its own.
+#pragma once
+
+#include "project/storage.h"
+#include "workspace/disk_watch.h"
+
+namespace sandlot {
+
+class WorkspaceService {
+ public:
+  using Found = std::move_only_function<void(Result<WorkspaceRecord>)>;
+  using Started = Result<std::unique_ptr<Operation>>;
+
+  // `backend` is null if there is none.
+  WorkspaceService(EventLoop& loop, Storage& storage, Dialer& dialer, WorkspaceBackend* backend,
+                   WorkspaceOptions options);
+
+  // Stopping and deleting go on, if there is a back end.
+  void MarkUnavailable(const std::string& why);
+
+  // Finishes or undoes what the last daemon left.
+  Result<> Recover();
+
+  // Whether workspaces can be started and used. `app` may be empty.
+  Result<> CheckUsable(const Project& project, const std::string& app) const;
+
+  // Finds or creates it, applies `changes` to its own settings, and starts it.
+  Started Ensure(const Project& project, const WorkspaceIdentity& identity, const Json& changes,
+                 Found done);
+
+  Started Reach(const Project& project, const std::string& id, WorkspaceState goal, Found done);
+
+  // Wakes it and makes the call, which is from MakeCall. Nothing arrives before this returns.
+  Result<std::unique_ptr<Stream>> Call(const Project& project, const std::string& id,
+                                       const Json& call);
+
+  // These two wake nothing.
+  Result<WorkspaceRecord> Get(const Project& project, const std::string& id) const;
+  std::unique_ptr<Operation> List(
+      const WorkspaceFilter& filter,
+      std::move_only_function<void(Result<std::vector<WorkspaceRecord>>)> done);
+
+  std::size_t CountBooted() const;
+  const WorkspaceContext& context() const { return context_; }
+
+ private:
+  class Ensuring;
+
+  Workspace& Revive(WorkspaceRecord record);
+  Result<Workspace*> Load(const Project& project, const std::string& id);
+  Result<Workspace*> Find(const WorkspaceIdentity& identity);  // Null if there is none.
+
+  WorkspaceContext context_;
+  Result<> availability_;
+  LiveWorkspaces live_;
+  std::map<WorkspaceIdentity, std::string> live_ids_;
+  std::optional<DiskWatch> disk_watch_;
+};
+
+}  // namespace sandlot
