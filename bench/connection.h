@@ -1,10 +1,10 @@
 // One kept-alive HTTP connection to the daemon, for one thread.
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "base/json.h"
+#include "http/client.h"
 
 namespace sandlot::bench {
 
@@ -12,16 +12,16 @@ inline constexpr const char* kApiKey = "bench";
 
 class Connection {
  public:
-  explicit Connection(unsigned short port);
-  ~Connection();
+  explicit Connection(unsigned short port) : port_(port) {}
 
-  // Both fail unless the status is 200.
-  Result<std::string> Get(const std::string& target);
+  // All fail unless the status is 200. The request's URL is only a path.
+  Result<std::string> Fetch(ClientRequest request);
+  Result<std::string> Get(const std::string& target) { return Fetch({.url = target}); }
   Result<Json> Post(const std::string& target, std::string_view body);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  unsigned short port_;
+  HttpClient client_;
 };
 
 }  // namespace sandlot::bench

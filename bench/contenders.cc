@@ -33,9 +33,15 @@ std::vector<std::string> InterpreterCommand(const Workload& workload, const std:
               ".then((outputs) => console.log(JSON.stringify(outputs)))"};
 }
 
-// An empty `root` leaves the root as it is.
 Result<> Spawn(std::vector<std::string> command, const std::string& root, long n) {
   command.push_back(fmt::format(kInputs, n));
+  const std::string printed = TRY(OutputOf(command, root));
+  return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
+}
+
+}  // namespace
+
+Result<std::string> OutputOf(const std::vector<std::string>& command, const std::string& root) {
   const std::vector<std::string> environment{"OPENBLAS_NUM_THREADS=1", "LANG=C.UTF-8"};
   const std::vector<char*> argv = ExecArray(command);
   const std::vector<char*> envp = ExecArray(environment);
@@ -56,12 +62,10 @@ Result<> Spawn(std::vector<std::string> command, const std::string& root, long n
   // NOLINTEND(bugprone-unsafe-functions, clang-analyzer-*)
   if (pid < 0) return SystemError("fork");
   theirs = {};
-  const std::string printed = TRY(ReadAll(output.get(), "the output"));
+  Result<std::string> printed = ReadAll(output.get(), "the output");
   ::waitpid(pid, nullptr, 0);
-  return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
+  return printed;
 }
-
-}  // namespace
 
 Client SandlotClient(const Workload& workload, unsigned short port) {
   return [workload, connection = std::make_shared<Connection>(port)](long n) -> Result<> {

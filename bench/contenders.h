@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "workloads.h"
@@ -11,6 +12,9 @@ namespace sandlot::bench {
 
 // Runs the workload once for `n`, and fails unless the answer is right. For one thread only.
 using Client = std::function<Result<>(long n)>;
+
+// Of a new process. An empty `root` leaves the root as it is.
+Result<std::string> OutputOf(const std::vector<std::string>& command, const std::string& root = "");
 
 // Over one kept-alive HTTP connection.
 Client SandlotClient(const Workload& workload, unsigned short port);

@@ -24,6 +24,7 @@ class Daemon {
   ~Daemon();
 
   unsigned short port() const { return port_; }
+  const std::string& directory() const { return directory_; }
 
   // Waits for a log line that holds `text`, and returns it.
   Result<std::string> AwaitLog(std::string_view text) const;

@@ -10,6 +10,7 @@
 #include "daemon.h"
 #include "measure.h"
 #include "storage.h"
+#include "workspaces.h"
 
 namespace sandlot::bench {
 namespace {
@@ -85,12 +86,16 @@ Result<> CompareAll(const Options& options) {
 
 Result<> Run(const Options& options) {
   if (::geteuid() != 0) return Fail("run this as root: the baselines chroot into the image");
-  if (options.part != "storage") {
+  const auto wants = [&](std::string_view part) {
+    return options.part.empty() || options.part == part;
+  };
+  if (wants("runs")) {
     TRY(CompareAll(options));
     TRY(TimeSleepers(options, kWorkloads[0]));
     TRY(TimeSleepers(options, kWorkloads[1]));
   }
-  return options.part != "runs" ? MeasureStorage(options) : Result<>();
+  if (wants("storage")) TRY(MeasureStorage(options));
+  return wants("workspaces") ? MeasureWorkspaces(options) : Result<>();
 }
 
 }  // namespace
@@ -103,7 +108,7 @@ int main(int argc, char** argv) {
   app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part, "Only this part")
-      ->check(CLI::IsMember({"runs", "storage"}));
+      ->check(CLI::IsMember({"runs", "storage", "workspaces"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--clients", options.clients, "Concurrent clients; by default four per core");

@@ -41,7 +41,8 @@ std::string ShellStatePath(const std::string& name) {
 Job PlanJob(const Agent& agent, const Json& request) {
   const Variables own = VariablesOf(request["environment"]);
   const std::string directory = request["directory"].String();
-  Job job{.environment = own,
+  const std::string shell = request["shell"].String();
+  Job job{.environment = shell.empty() ? own : Variables(),
           .directory = fmt::format("{}/{}", kVolumePath, BaseOf(agent, request)),
           .make_directory = directory.empty(),
           .has_terminal = IsTrue(request["terminal"]),
@@ -59,7 +60,6 @@ Job PlanJob(const Agent& agent, const Json& request) {
   const std::string language = request["language"].String();
   if (code.size() > kLongestArgument) job.script = std::exchange(code, Loader(language));
   job.arguments = Interpreter(language);
-  const std::string shell = request["shell"].String();
   if (shell.empty()) {
     job.arguments.push_back(std::move(code));
     return job;

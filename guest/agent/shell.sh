@@ -5,17 +5,22 @@
 __sandlot=("$@")
 set --
 
+# Only changes to these are saved, so a shell follows the workspace's settings.
+declare -A __sandlot_given
+for __sandlot_name in $(compgen -e); do __sandlot_given[$__sandlot_name]=${!__sandlot_name@A}; done
+
 __sandlot_state() {
   local IFS=$'\n' __sandlot_name
-  # shellcheck disable=SC2016  # For the next command to expand.
-  echo 'unset -v $(compgen -e)'
+  for __sandlot_name in "${!__sandlot_given[@]}"; do
+    [[ -v $__sandlot_name ]] || echo "unset -v $__sandlot_name"
+  done
   printf 'cd -- %q\n' "$PWD"
   for __sandlot_name in $(compgen -v); do
     case $__sandlot_name in
       __sandlot* | _ | BASH | BASH_[!E]* | BASH_EXECUTION_STRING | BASHOPTS | BASHPID | COMP_WORDBREAKS) ;;
       DIRSTACK | EPOCHREALTIME | EPOCHSECONDS | EUID | FUNCNAME | GROUPS | HISTCMD | IFS | LINENO) ;;
       PIPESTATUS | PPID | RANDOM | SECONDS | SHELLOPTS | SRANDOM | UID) ;;
-      *) declare -p "$__sandlot_name" ;;
+      *) [[ ${__sandlot_given[$__sandlot_name]-} == "${!__sandlot_name@A}" ]] || declare -p "$__sandlot_name" ;;
     esac
   done
   shopt -p

@@ -50,7 +50,11 @@ Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& 
 struct WorkspaceCommandOptions {
   std::string url;
   std::string workspace;
-  std::vector<std::string> words;  // A command, workspaces, or a source and a target.
+  std::vector<std::string> workspaces;
+  std::string script;
+  std::vector<std::string> program;  // With its arguments.
+  std::string from;
+  std::string to;
   std::string app;
   std::string chat;
   std::string language;

@@ -31,6 +31,14 @@ class CommandLine {
 
   // The status to exit with, unless there is a command to dispatch.
   std::optional<int> Parse(int argc, char** argv) {
+    // CLI11 would take some of a program's arguments for lists or options.
+    const std::vector<std::string> words(argv, argv + argc);
+    const auto dashes = std::ranges::find(words, "--");
+    if (dashes != words.end() &&
+        std::find(std::find(words.begin(), dashes, "workspace"), dashes, "exec") != dashes) {
+      workspace_.program.assign(dashes + 1, words.end());
+      argc = static_cast<int>(dashes - words.begin());
+    }
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -113,22 +121,17 @@ class CommandLine {
       command->add_option("WORKSPACE", workspace_.workspace, kName)->required();
     for (CLI::App* command : {&exec, &shell, &copy})
       command->add_option("--chat", workspace_.chat, "Work in this chat's directory");
-    exec.add_option("COMMAND", workspace_.words,
-                    "A script, or after -- a program and its arguments")
-        ->required()
-        ->allow_extra_args(false)
-        ->expected(1, -1);
+    exec.add_option("SCRIPT", workspace_.script, "Or, after --, a program and its arguments");
     exec.add_option("--language", workspace_.language, "shell, python or javascript");
     exec.add_option("--timeout", workspace_.timeout_seconds, "Seconds of wall time");
     exec.add_flag("-i,--stdin", workspace_.has_stdin, "Read stdin to its end, and pass it on");
-    copy.add_option("FROM_AND_TO", workspace_.words, "One of them as WORKSPACE:PATH")
-        ->required()
-        ->expected(2);
+    copy.add_option("FROM", workspace_.from, "A local path, or WORKSPACE:PATH")->required();
+    copy.add_option("TO", workspace_.to, "The other of those")->required();
     for (CLI::App* command : {&Add(group, "stop", "End their processes and keep their disks",
                                    StopWorkspacesCommand, workspace_),
                               &Add(group, "rm", "Delete them with all their files",
                                    RemoveWorkspacesCommand, workspace_)}) {
-      command->add_option("WORKSPACE", workspace_.words, kName)->required();
+      command->add_option("WORKSPACE", workspace_.workspaces, kName)->required();
     }
   }
 

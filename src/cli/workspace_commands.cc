@@ -51,7 +51,7 @@ class EventPrinter {
 Result<int> ForEach(const Settings& settings, const WorkspaceCommandOptions& options,
                     const std::string& method, std::string_view action) {
   DaemonClient client = TRY(DaemonClient::For(settings, options));
-  for (const std::string& name : options.words) {
+  for (const std::string& name : options.workspaces) {
     const std::string route = TRY(client.RouteOf(name, IfMissing::kFail));
     const Json workspace = TRY(client.Call({.method = method, .url = route + std::string(action)}));
     fmt::print("{} {}\n", workspace["id"].String(), workspace["state"].String());
@@ -83,11 +83,10 @@ Result<int> ListWorkspacesCommand(const Settings& settings,
 Result<int> ExecInWorkspaceCommand(const Settings& settings,
                                    const WorkspaceCommandOptions& options) {
   DaemonClient client = TRY(DaemonClient::For(settings, options));
-  // One word is a script; several are a program and its arguments.
-  std::string command = options.words.size() == 1 ? options.words[0] : "";
-  for (std::size_t i = 0; options.words.size() > 1 && i < options.words.size(); ++i) {
-    command += (i > 0 ? " " : "") + ShellQuoted(options.words[i]);
-  }
+  if (options.script.empty() == options.program.empty())
+    return Invalid("give either a script, or -- and a program");
+  std::string command = options.script;
+  for (const std::string& word : options.program) command += ShellQuoted(word) + " ";
   const std::string input = options.has_stdin ? TRY(ReadAll(STDIN_FILENO, "stdin")) : "";
   if (!IsUtf8(command) || !IsUtf8(input))
     return Invalid("the command and stdin must be UTF-8; use `workspace cp` for other bytes");

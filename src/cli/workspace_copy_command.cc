@@ -134,8 +134,8 @@ bool IsRemote(const std::string& place) {
 
 Result<int> CopyWithWorkspaceCommand(const Settings& settings,
                                      const WorkspaceCommandOptions& options) {
-  const std::string& from = options.words.at(0);
-  const std::string& to = options.words.at(1);
+  const std::string& from = options.from;
+  const std::string& to = options.to;
   const bool is_upload = IsRemote(to);
   if (is_upload == IsRemote(from)) {
     return Invalid(

@@ -75,7 +75,7 @@ Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& set
                    const std::string& certificates, bool is_dedicated) {
   const WorkspaceLimits& limits = settings.limits;
   Surroundings guest{.variables{
-      {"PATH", "/opt/node/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+      {"PATH", "/usr/local/sbin:/opt/node/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
       {"LANG", "C.UTF-8"},
       {"TZ", "UTC"},
       {"SHELL", "/bin/bash"},

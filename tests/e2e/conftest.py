@@ -1,13 +1,16 @@
 import contextlib
+import os
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "workspaces")
 
 from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
+from workspaces import Workspace  # noqa: E402
+from world import World, own_network  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +64,16 @@ def start_daemon(tmp_path):
     """For a test that needs its own settings, or harms its daemon."""
     with contextlib.ExitStack() as stack:
         yield lambda *args, **settings: stack.enter_context(Daemon(tmp_path, *args, **settings))
+
+
+@pytest.fixture
+def workspace(daemon):
+    with Workspace(daemon) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    skip_unless(os.geteuid() == 0, "making a network namespace needs root")
+    with own_network(), contextlib.ExitStack() as stack:
+        yield World(tmp_path_factory.mktemp("world"), stack)

@@ -234,6 +234,12 @@ def sleeper(marker):
     return f"import os\ndef run():\n os.system('sleep {marker}')\n return {{'held': True}}"
 
 
+def events(response):
+    for line in response:
+        if line.startswith(b"event: "):
+            yield line[7:].strip().decode(), json.loads(next(response)[6:])
+
+
 def answer(connection):
     response = connection.getresponse()
     response.bytes = response.read()

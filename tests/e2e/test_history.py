@@ -1,13 +1,13 @@
 import contextlib
 import datetime
-import json
 import sqlite3
 from urllib.parse import quote
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness import (ROOT, answer, assert_refused, failure, outputs, sandlot, sleeper, wait_until)
+from harness import (ROOT, answer, assert_refused, events, failure, outputs, sandlot, sleeper,
+                     wait_until)
 
 ECHO = "def run(inputs):\n print('note')\n return vars(inputs)"
 DRAW = {"language": "python", "code": "import os\ndef run(): return {'n': os.urandom(8).hex()}"}
@@ -15,12 +15,6 @@ DRAW = {"language": "python", "code": "import os\ndef run(): return {'n': os.ura
 
 def listed(client, query=""):
     return [run["id"] for run in client.ok("GET", f"/v1/runs?{query}")["runs"]]
-
-
-def events(response):
-    for line in response:
-        if line.startswith(b"event: "):
-            yield line[7:].strip().decode(), json.loads(next(response)[6:])
 
 
 def test_a_run_can_be_looked_up_at_once_with_all_that_its_reply_had(client):

@@ -1,22 +1,17 @@
 """Package layers. The packages are made here, and served from a directory or from loopback."""
 
-import functools
-import hashlib
-import http.server
-import io
 import json
 import re
 import shutil
 import subprocess
 import tarfile
-import threading
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from archives import oci
 from harness import outputs, sandlot
+from packages import make_deb, make_tarball, make_wheel, mirror
 
 USE_ALL = """
     import subprocess, greeter
@@ -41,35 +36,8 @@ sleep 1000 &
 """
 
 
-def make_wheel(folder, word):
-    info = "greeter-1.0.dist-info"
-    with zipfile.ZipFile(folder / "greeter-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("greeter.py", f"WORD = {word!r}")
-        wheel.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr(f"{info}/RECORD", "")
-
-
-def make_tarball(folder, word):
-    files = {"package.json": json.dumps({"name": "@acme/shout", "version": "2.0.0"}),
-             "index.js": f"module.exports = {word!r}"}
-    with tarfile.open(folder / "shout.tgz", "w:gz") as tarball:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(f"package/{name}")
-            entry.size = len(text)
-            tarball.addfile(entry, io.BytesIO(text.encode()))
-
-
-def make_deb(folder, word):
-    tree = folder.parent / "deb"
-    control = "Package: probe\nVersion: 3\nArchitecture: all\nMaintainer: none\nDescription: none\n"
-    for name, text in {"DEBIAN/control": control, "usr/share/probe/word": word,
-                       "DEBIAN/postinst": PROBE.format(host_file=folder)}.items():
-        (tree / name).parent.mkdir(0o755, True, True)
-        (tree / name).write_text(text)
-        (tree / name).chmod(0o755)
-    subprocess.run(["dpkg-deb", "--root-owner-group", "--build", tree, folder / "probe.deb"],
-                   check=True, capture_output=True)
+def make_probe(folder, word):
+    make_deb(folder, word, PROBE.format(host_file=folder))
 
 
 @pytest.fixture
@@ -79,7 +47,7 @@ def folder(tmp_path):
 
 
 def test_local_packages_are_installed_in_a_sandbox_once(images, start_daemon, folder, tmp_path):
-    make_wheel(folder, "a"), make_tarball(folder, "b"), make_deb(folder, "c")
+    make_wheel(folder, "a"), make_tarball(folder, "b"), make_probe(folder, "c")
     config = tmp_path / "sandlot.toml"
     config.write_text(f"""
         [packages]
@@ -159,18 +127,7 @@ def test_the_installers_jail_and_its_limits(tmp_path):
 
 
 def test_packages_come_from_the_operators_mirrors(images, folder, tmp_path):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as mirror:
-        threading.Thread(target=mirror.serve_forever, args=[0.01], daemon=True).start()
-        url = f"http://127.0.0.1:{mirror.server_port}"
-        for path in "pip/greeter", "npm/@acme":
-            (folder / path).mkdir(parents=True)
-        make_wheel(folder / "pip/greeter", "a"), make_tarball(folder, "b")
-        shasum = hashlib.sha1((folder / "shout.tgz").read_bytes()).hexdigest()
-        release = {"name": "@acme/shout", "version": "2.0.0",
-                   "dist": {"tarball": f"{url}/shout.tgz", "shasum": shasum}}
-        (folder / "npm/@acme/shout").write_text(json.dumps(
-            {"dist-tags": {"latest": "2.0.0"}, "versions": {"2.0.0": release}}))
+    with mirror(folder, "127.0.0.1") as url:
         (tmp_path / "use.js").write_text("""
             const python = (code) => require("child_process").execFileSync("python3", ["-c", code]);
             const main = () => ({ both: require("@acme/shout") + python(
@@ -179,5 +136,4 @@ def test_packages_come_from_the_operators_mirrors(images, folder, tmp_path):
         done = sandlot("run", tmp_path / "use.js", packages_pip="greeter>=1,<2",
                        packages_npm="@acme/shout", packages_pip_index=f"{url}/pip",
                        packages_npm_registry=f"{url}/npm", **images)
-        mirror.shutdown()
     assert done.stdout == '{"both":"ba"}\n', done.stderr
