@@ -93,6 +93,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
       TRY(Services::Open(*engine, settings, std::move(lock), workspaces));
   const std::string api_key = TRY(LoadApiKey(settings.storage.directory));
   Listener listener = TRY(Listen(settings.listen));
+  services->dialer().set_own_port(Endpoint::Parse(listener.address, 0).value_or(Endpoint()).port);
   TRY(DropDaemonPrivileges(settings.first_host_id));
   LogInBackground();
 

@@ -41,15 +41,26 @@ Result<Candidates> LookUp(const Endpoint& endpoint) {
   return candidates;
 }
 
+// Only an address of this host can be bound.
+bool IsOnThisHost(Candidate candidate) {
+  reinterpret_cast<sockaddr_in&>(candidate.storage).sin_port = 0;  // IPv6 has it in the same place.
+  const UniqueFd probe(::socket(candidate.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return ::bind(probe.get(), &candidate.address(), candidate.size) == 0 || errno != EADDRNOTAVAIL;
+}
+
 // The addresses that may be dialled, the best first.
-Result<Candidates> Choose(const EgressPolicy& policy, const Endpoint& endpoint) {
+Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint) {
+  const EgressPolicy& policy = dialer.policy();
   if (auto refusal = policy.JudgeName(endpoint.host)) return Fail(*refusal, ErrorKind::kForbidden);
   const std::optional<ChainedProxy>& chain = policy.chain();
   if (chain && chain->judges_addresses) return LookUp(chain->endpoint);
   Candidates candidates = TRY(LookUp(endpoint));
   std::string why;
   std::erase_if(candidates, [&](const Candidate& candidate) {
-    const auto refusal = policy.JudgeAddress(endpoint.host, Address::Of(candidate.address()));
+    auto refusal = policy.JudgeAddress(endpoint.host, Address::Of(candidate.address()));
+    if (!refusal && endpoint.port == dialer.own_port() && IsOnThisHost(candidate)) {
+      refusal = endpoint.Text() + " is the daemon itself";
+    }
     if (refusal) why = *refusal;
     return refusal.has_value();
   });
@@ -65,13 +76,12 @@ class Dialling final : public Operation {
         name_(dialer.policy().chain() ? "network.proxy" : endpoint.Text()),
         deadline_(loop_),
         done_(std::move(done)) {
-    lookup_ =
-        resolvers.Run([&policy = dialer.policy(), endpoint] { return Choose(policy, endpoint); },
-                      [this](Result<Candidates> candidates) {
-                        if (!candidates) return Finish(std::unexpected(candidates.error()));
-                        candidates_ = *std::move(candidates);
-                        TryNext(0);
-                      });
+    lookup_ = resolvers.Run([&dialer, endpoint] { return Choose(dialer, endpoint); },
+                            [this](Result<Candidates> candidates) {
+                              if (!candidates) return Finish(std::unexpected(candidates.error()));
+                              candidates_ = *std::move(candidates);
+                              TryNext(0);
+                            });
   }
 
  private:

@@ -18,12 +18,17 @@ class Dialer {
   // `done` is never called before this returns.
   std::unique_ptr<Operation> Dial(const Endpoint& endpoint, Done done);
 
+  // That port is refused on all this host's addresses, whatever the policy. Set it before dialling.
+  void set_own_port(std::uint16_t port) { own_port_ = port; }
+  std::uint16_t own_port() const { return own_port_; }
+
   EventLoop& loop() const { return loop_; }
   const EgressPolicy& policy() const { return policy_; }
 
  private:
   EventLoop& loop_;
   EgressPolicy policy_;
+  std::uint16_t own_port_ = 0;
   Workers resolvers_;
 };
 

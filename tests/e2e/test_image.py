@@ -1,7 +1,7 @@
 from harness import outputs
 
 TOOLS = """bash sh curl git jq python3 python pip rg tree vi zip unzip node npm fc-list awk find
-base64 head tail wc""".split()
+base64 head tail wc file less sudo wget xz""".split()
 
 
 def test_shell_tools(daemon):

@@ -35,9 +35,20 @@ def passes(images, *command):
     return [int(n) for n in re.findall(r"^(\d+) passed, \d+ deselected in", done.stdout, re.M)]
 
 
-def test_cgroup_v2_as_root_and_as_an_ordinary_user(shared_images):
+def test_cgroup_v2_as_root_and_as_an_ordinary_user(shared_images, tmp_path):
     skip_unless(platform.machine() == "x86_64", "the virtual machine needs x86-64")
-    as_root, as_user = passes(shared_images, RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2")
+    # The machine's view of our files allows no id-mapped mounts, which workspaces need.
+    disk = tmp_path / "images.ext4"
+    image = Path(sandlot("image", "build").stdout.strip())
+    (staged := tmp_path / "images").mkdir()
+    subprocess.run(["unshare", "--mount", "sh", "-ec", """
+        mkdir "$1/${0##*/}"; mount --bind "$0" "$1/${0##*/}"
+        mke2fs -q -t ext4 -O ^has_journal -d "$1" "$2" 3G""", image, staged, disk], check=True)
+    try:
+        as_root, as_user = passes(shared_images, RIGS / "with-cgroup2",
+                                  RIGS / "jail-tests-on-cgroup2", disk)
+    finally:
+        disk.unlink()
     assert as_root == as_user > 20
 
 

@@ -17,7 +17,8 @@ CLIENTS = [
 @pytest.fixture(scope="module")
 def daemon(world):
     # Neither the switch for runs nor their quota applies to workspaces.
-    return world.daemon("workspaces", network_enabled="false", network_requests=1)
+    return world.daemon("workspaces", network_enabled="false", network_requests=1,
+                        network_allow_internal="127.0.0.1")
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -35,7 +36,9 @@ def test_its_own_servers_are_direct_and_the_daemon_is_out_of_reach(workspace):
     for command in CLIENTS:
         assert "own" in workspace.sh(command, environment={"URL": "http://localhost:8000/"})
     status = "curl -s -o /dev/null -w '%{http_code}' --noproxy"
-    assert workspace.sh(f"{status} '' 127.0.0.1:{workspace.client.port}/health") == "403"
+    assert workspace.sh(f"{status} '' 127.0.0.1:80") == "200"
+    for host in "127.0.0.1", "11.0.0.1":
+        assert workspace.sh(f"{status} '' {host}:{workspace.client.port}/health") == "403"
     assert workspace.exec(f"{status} '*' 11.0.0.1")["exit_code"] == 7
 
 
