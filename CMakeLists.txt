@@ -18,7 +18,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fstack-protector-strong)
 # g++ 12 takes the two sides of a std::expected for each other.
-add_compile_options(-Wno-free-nonheap-object)
+add_compile_options(-Wno-free-nonheap-object -Wno-maybe-uninitialized)
+# It takes the sources of a unity build for headers.
+add_compile_options(-Wno-subobject-linkage)
 add_link_options(LINKER:-z,now LINKER:-z,relro)
 
 find_package(PkgConfig REQUIRED)
@@ -28,6 +30,8 @@ pkg_check_modules(Curl REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(Seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(Sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(Toml REQUIRED IMPORTED_TARGET tomlplusplus)
+pkg_check_modules(Yaml REQUIRED IMPORTED_TARGET yaml-cpp)
+pkg_check_modules(Zstd REQUIRED IMPORTED_TARGET libzstd)
 find_library(WSLAY wslay REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
@@ -35,6 +39,7 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 
 include(cmake/Embed.cmake)
+include(cmake/Unity.cmake)
 
 add_subdirectory(guest)
 add_subdirectory(src)

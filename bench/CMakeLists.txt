@@ -1,3 +1,4 @@
-add_executable(benchmark main.cc connection.cc contenders.cc daemon.cc measure.cc storage.cc
-  workspaces.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(benchmark ${sources})
+sandlot_unify(benchmark ${sources})
 target_link_libraries(benchmark PRIVATE sandlot_http CLI11::CLI11)

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "archives.h"
 #include "daemon.h"
 #include "measure.h"
 #include "storage.h"
@@ -95,7 +96,8 @@ Result<> Run(const Options& options) {
     TRY(TimeSleepers(options, kWorkloads[1]));
   }
   if (wants("storage")) TRY(MeasureStorage(options));
-  return wants("workspaces") ? MeasureWorkspaces(options) : Result<>();
+  if (wants("workspaces")) TRY(MeasureWorkspaces(options));
+  return wants("archives") ? MeasureArchives(options) : Result<>();
 }
 
 }  // namespace
@@ -108,9 +110,10 @@ int main(int argc, char** argv) {
   app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part, "Only this part")
-      ->check(CLI::IsMember({"runs", "storage", "workspaces"}));
+      ->check(CLI::IsMember({"runs", "storage", "workspaces", "archives"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
+  app.add_option("--scale", options.scale, "A factor for sizes and counts");
   app.add_option("--clients", options.clients, "Concurrent clients; by default four per core");
   CLI11_PARSE(app, argc, argv);
   const sandlot::Result<> outcome = sandlot::bench::Run(options);

@@ -1,6 +1,7 @@
 // Timing.
 #pragma once
 
+#include <cmath>
 #include <thread>
 #include <vector>
 
@@ -10,11 +11,14 @@
 namespace sandlot::bench {
 
 struct Options {
+  std::uint64_t Scaled(double full) const { return std::llround(std::ceil(full * scale)); }
+
   std::string sandlot;
   std::string image;
   std::string part;
   std::string only;
   double seconds = 10;
+  double scale = 1;
   std::size_t clients = 4UL * std::thread::hardware_concurrency();
 };
 

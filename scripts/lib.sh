@@ -36,8 +36,9 @@ install_build_packages() {
   if grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
   install_packages g++ cmake ninja-build ccache pkgconf "$boost" libcli11-dev libfmt-dev \
     libpython3-dev libseccomp-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutfcpp-dev \
-    libarchive-dev libsqlite3-dev libpcre2-dev libcurl4-openssl-dev libwslay-dev libgtest-dev \
-    libgmock-dev mmdebstrap debian-archive-keyring ca-certificates uidmap e2fsprogs
+    libarchive-dev libsqlite3-dev libpcre2-dev libcurl4-openssl-dev libwslay-dev libzstd-dev \
+    libacl1-dev libyaml-cpp-dev libgtest-dev libgmock-dev \
+    mmdebstrap debian-archive-keyring ca-certificates uidmap e2fsprogs
 }
 
 configure() { [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja >/dev/null; }

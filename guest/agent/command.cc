@@ -44,9 +44,9 @@ bool IsDiskFull() {
 
 Output MakeOutput(const Agent& agent, const Json& request, std::string_view name) {
   const std::string path = fmt::format("{}/{}.{}", kLogDirectory, request["id"].String(), name);
-  const bool is_terminal = IsTrue(request["terminal"]);
+  const bool has_log = !IsTrue(request["terminal"]) && request["tool"].is(Json::Kind::kNull);
   return {path, NumberOf(request["output_bytes"]),
-          is_terminal ? 0 : NumberOf(agent.limits["log_bytes"])};
+          has_log ? NumberOf(agent.limits["log_bytes"]) : 0};
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ void Command::Tell(std::function<void()> Observer::* event) {
 
 std::size_t Command::Read(Source& source) {
   if (!source.pipe) return 0;
-  std::array<char, 65536> buffer;
+  std::array<char, 256 << 10> buffer;
   const ssize_t size = ::read(source.pipe->fd(), buffer.data(), buffer.size());
   if (size == 0 || (size < 0 && errno != EAGAIN)) source.pipe.reset();
   if (size <= 0) return 0;

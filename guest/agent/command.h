@@ -31,6 +31,7 @@ class Command {
   void WriteInput(std::string_view bytes);
   void EndInput();
   std::size_t unwritten_input() const { return input_.size() - input_written_; }
+  bool is_input_full() const { return unwritten_input() > 1U << 20U; }
   void Resize(const Json& size) const;
 
   // Kills its whole process tree, and reports `kind` as the cause if it had not finished.

@@ -16,7 +16,6 @@ namespace {
 constexpr std::size_t kMostLive = 128;
 constexpr std::size_t kMostRemembered = 100;
 constexpr std::size_t kMostRememberedBytes = 32 << 20;
-constexpr std::size_t kMostUnwrittenInput = 1 << 20;
 
 struct Attachment final : Operation {
   ~Attachment() override {
@@ -73,10 +72,13 @@ Result<std::shared_ptr<Command>> Commands::Start(const Json& request) {
         fmt::format("{} commands still have processes, the most that may; kill one", kMostLive),
         ErrorKind::kBusy);
   }
+  return commands_.emplace_front(TRY(StartUnlisted(request)));
+}
+
+Result<std::shared_ptr<Command>> Commands::StartUnlisted(const Json& request) {
   auto command = std::make_shared<Command>(agent_, spawner_, request);
   TRY(CheckShellIsFree(command->held_shell()));
   TRY(command->Start(request));
-  commands_.push_front(command);
   return command;
 }
 
@@ -92,7 +94,7 @@ Call Commands::Exec(const Json& request, Stream& stream) {
     if (part == Part::kEnd) command.EndInput();
     if (part == Part::kEnd && is_background) answer();
     if (part == Part::kData) command.WriteInput(bytes);
-    if (!is_background && command.unwritten_input() > kMostUnwrittenInput) stream.Pause();
+    if (!is_background && command.is_input_full()) stream.Pause();
   };
   stream.Listen({.on_part = on_input,
                  .on_note = [&](const Json& size) { command.Resize(size); },

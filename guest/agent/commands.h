@@ -13,6 +13,7 @@ class Commands {
   explicit Commands(Agent& agent) : agent_(agent), spawner_(agent.loop) { spawner_.Refill({}); }
 
   Result<std::shared_ptr<Command>> Start(const Json& request);
+  Result<std::shared_ptr<Command>> StartUnlisted(const Json& request);
 
   Call Exec(const Json& request, Stream& stream);
   Call List(const Json& request, Stream& stream);

@@ -58,6 +58,15 @@ Result<Json> Stat(const FileRequest& request) {
   return DescribeEntry(entry.parent.get(), entry.name, path);
 }
 
+Result<Json> Resolve(const FileRequest& request) {
+  const UniqueFd found = TRY(Locate(request.Path()));
+  JsonWriter json;
+  json.BeginObject()
+      .Member("path", ToUtf8(RealPathOf(found)))
+      .Member("is_directory", IsDirectory(found));
+  return json.EndObject().TakeJson();
+}
+
 Result<Json> MakeDirectory(const FileRequest& request) {
   return DescribeEntry(TRY(MakeDirectories(request.Path())).get(), ".", request.Path());
 }

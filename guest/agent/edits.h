@@ -6,6 +6,7 @@
 namespace sandlot::agent {
 
 Result<Json> Stat(const FileRequest& request);
+Result<Json> Resolve(const FileRequest& request);  // {"path", "is_directory"}
 Result<Json> MakeDirectory(const FileRequest& request);
 Result<Json> Move(const FileRequest& request);
 Result<Json> Delete(const FileRequest& request);

@@ -42,7 +42,8 @@ Job PlanJob(const Agent& agent, const Json& request) {
   const Variables own = VariablesOf(request["environment"]);
   const std::string directory = request["directory"].String();
   const std::string shell = request["shell"].String();
-  Job job{.environment = shell.empty() ? own : Variables(),
+  Job job{.tool = request["tool"],
+          .environment = shell.empty() ? own : Variables(),
           .directory = fmt::format("{}/{}", kVolumePath, BaseOf(agent, request)),
           .make_directory = directory.empty(),
           .has_terminal = IsTrue(request["terminal"]),

@@ -5,9 +5,12 @@
 
 #include <csignal>
 
+#include "agent/dial.h"
 #include "agent/edits.h"
+#include "agent/incoming.h"
 #include "agent/search.h"
 #include "agent/startup.h"
+#include "agent/tools.h"
 #include "agent/transfer.h"
 #include "agent/watch.h"
 #include "channel/agent.h"
@@ -41,6 +44,11 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
       {"read", with_agent(ReadFileCall)},
       {"write", with_agent(WriteFileCall)},
       {"watch", with_agent(WatchCall)},
+      {"dial", with_agent(DialCall)},
+      {"pack", std::bind_front(ToolCall, std::ref(agent), std::ref(commands))},
+      {"unpack", std::bind_front(ToolCall, std::ref(agent), std::ref(commands))},
+      {"skills", on_files(PruneSkills)},
+      {"resolve", on_files(Resolve)},
       {"stat", on_files(Stat)},
       {"mkdir", on_files(MakeDirectory)},
       {"move", on_files(Move)},

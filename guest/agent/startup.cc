@@ -44,10 +44,18 @@ Result<> ReadVariables(Variables& variables) {
   return outcome;
 }
 
+void OfferVariablesFile(Agent& agent) {
+  const std::string path = StatePath("environment");
+  ::unlink(path.c_str());
+  if (CreateFile(path, "", 0644))
+    std::ignore = ::lchown(path.c_str(), agent.user.uid, agent.user.gid);
+  agent.from_startup["SANDLOT_ENV"] = path;
+}
+
 // What the script installed must be on disk before the note that it need not run again.
-bool Remember(const std::string& digest) {
+bool Remember(const std::string& note, const std::string& digest) {
   const Result<UniqueFd> root = Open("/", O_RDONLY);
-  return root && ::syncfs(root->get()) == 0 && CreateFile(StatePath("startup"), digest, 0644) &&
+  return root && ::syncfs(root->get()) == 0 && CreateFile(StatePath(note), digest, 0644) &&
          ::syncfs(root->get()) == 0;
 }
 
@@ -55,30 +63,29 @@ bool Remember(const std::string& digest) {
 
 Call RunStartupScript(Agent& agent, Commands& commands, const Json& request, Stream& stream) {
   const std::string digest = request["digest"].String();
-  agent.from_startup.clear();
-  if (digest.empty() || (IsTrue(request["once"]) && ReadState("startup") == digest)) {
-    if (!digest.empty()) std::ignore = ReadVariables(agent.from_startup);
+  const std::string skill = request["skill"].String();
+  const std::string note = skill.empty() ? "startup" : "skill-" + skill;
+  if (skill.empty()) agent.from_startup.clear();
+  if (digest.empty() || (IsTrue(request["once"]) && ReadState(note) == digest)) {
+    if (!digest.empty() && skill.empty()) std::ignore = ReadVariables(agent.from_startup);
     stream.Finish(Json::FromTrustedText(R"({"skipped":true})"));
     return nullptr;
   }
-  const std::string variables = StatePath("environment");
-  for (const std::string& path : {StatePath("startup"), variables}) ::unlink(path.c_str());
-  if (CreateFile(variables, "", 0644))
-    std::ignore = ::lchown(variables.c_str(), agent.user.uid, agent.user.gid);
-  agent.from_startup["SANDLOT_ENV"] = variables;
+  ::unlink(StatePath(note).c_str());
+  if (skill.empty()) OfferVariablesFile(agent);
   const std::shared_ptr<Command> script = TRY(commands.Start(request));
-  agent.from_startup.clear();
+  if (skill.empty()) agent.from_startup.clear();
 
   auto remembering = std::make_shared<std::unique_ptr<Operation>>();
-  const auto on_finished = [&, &command = *script, digest, remembering,
+  const auto on_finished = [&, &command = *script, skill, note, digest, remembering,
                             once = IsTrue(request["once"])] {
-    const Result<> read = ReadVariables(agent.from_startup);
+    const Result<> read = skill.empty() ? ReadVariables(agent.from_startup) : Result<>();
     JsonWriter json;
     json.BeginObject().Splice(command.Describe());
     if (!read) json.Member("environment_error", "$SANDLOT_ENV: " + read.error().message);
     const Json result = json.EndObject().TakeJson();
     if (!once || !read || result["exit_code"].text() != "0") return stream.Finish(result);
-    *remembering = agent.workers.Run(std::bind_front(Remember, digest),
+    *remembering = agent.workers.Run(std::bind_front(Remember, note, digest),
                                      [&stream, result](bool) { stream.Finish(result); });
   };
   return Attach(script, {.on_finished = on_finished}, [](Command& left) {

@@ -13,6 +13,7 @@
 
 #include <csignal>
 
+#include "agent/tools.h"
 #include "base/files.h"
 #include "base/json_writer.h"
 #include "base/message_socket.h"
@@ -54,7 +55,10 @@ std::string Serialize(const Job& job) {
   JsonWriter json;
   json.BeginObject().Key("arguments").Array(job.arguments).Key("environment").BeginObject();
   for (const auto& [name, value] : job.environment) json.Member(name, value);
-  json.EndObject().Member("directory", job.directory).Member("make", job.make_directory);
+  json.EndObject()
+      .Member("tool", job.tool)
+      .Member("directory", job.directory)
+      .Member("make", job.make_directory);
   json.Member("terminal", job.has_terminal).Member("uid", job.user.uid).Member("gid", job.user.gid);
   return json.EndObject().Take();
 }
@@ -106,6 +110,7 @@ Result<> Settle(const Json& job) {
   if (const Result<> ready = joined ? Settle(job) : joined; !ready) {
     GiveUp(ready.error(), kCannotExecute);
   }
+  if (job["tool"].is(Json::Kind::kObject)) ::_exit(RunTool(job["tool"]));
   for (const auto& [name, value] : VariablesOf(job["environment"])) {
     ::setenv(name.c_str(), value.c_str(), 1);
   }

@@ -19,6 +19,7 @@ inline constexpr int kScriptFd = 3;
 
 struct Job {
   std::vector<std::string> arguments;
+  Json tool;  // A request for RunTool, in their place.
   Variables environment;
   std::string script;  // For what is too long for an argument.
   std::string directory;

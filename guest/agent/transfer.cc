@@ -107,6 +107,24 @@ class Receiving final : public Operation {
   std::unique_ptr<Operation> work_;
 };
 
+// With `within`, a directory is no error and gives no descriptor.
+Result<UniqueFd> OpenForReading(const FileRequest& request) {
+  const std::string path = request.Path();
+  if (request["within"].is(Json::Kind::kNull)) return OpenFile(path);
+  const UniqueFd located = TRY(Locate(path));
+  std::string real = RealPathOf(located);
+  // The file was replaced just now.
+  if (constexpr std::string_view kGone = " (deleted)"; real.ends_with(kGone)) {
+    struct stat status{};
+    if (::fstat(located.get(), &status) == 0 && status.st_nlink == 0)
+      real.resize(real.size() - kGone.size());
+  }
+  const std::string top = request["within"].String();
+  if (!top.empty() && !(real + "/").starts_with(top + "/"))
+    return Fail("it leads outside", ErrorKind::kForbidden);
+  return IsDirectory(located) ? UniqueFd() : OpenFile(located, path);
+}
+
 }  // namespace
 
 std::unique_ptr<Operation> SendFile(UniqueFd file, Stream& stream) {
@@ -118,12 +136,13 @@ std::unique_ptr<Operation> SendFile(UniqueFd file, Stream& stream) {
 Call ReadFileCall(Agent& agent, const Json& request, Stream& stream) {
   auto sending = std::make_unique<Sending>(stream);
   sending->opening = agent.workers.Run(
-      [path = FileRequest{request, BaseOf(agent, request)}.Path(), user = agent.user] {
+      [given = FileRequest{request, BaseOf(agent, request)}, user = agent.user] {
         ActAs(user);
-        return OpenFile(path);
+        return OpenForReading(given);
       },
       [&stream, &sending = *sending](Result<UniqueFd> file) {
         if (!file) return stream.Finish(std::unexpected(file.error()));
+        if (!*file) return stream.Finish(Json::FromTrustedText(R"({"is_directory":true})"));
         sending.Begin(*std::move(file));
       });
   return sending;

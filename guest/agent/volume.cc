@@ -85,12 +85,25 @@ std::string ProcPath(int fd) { return fmt::format("/proc/self/fd/{}", fd); }
 
 Result<UniqueFd> Locate(const std::string& path) { return LocateFrom(VolumeFd(), path, path); }
 
-Result<UniqueFd> OpenFile(const std::string& path) {
-  const UniqueFd located = TRY(Locate(path));
+std::string RealPathOf(const UniqueFd& located) {
+  const std::string path = ReadLink(AT_FDCWD, ProcPath(located.get())).value_or("");
+  // One that is too long to tell matches no other.
+  if (!path.starts_with(kVolumePath)) return "/";
+  return path.substr(std::min(path.size(), kVolumePath.size() + 1));
+}
+
+bool IsDirectory(const UniqueFd& located) {
+  struct stat status{};
+  return ::fstat(located.get(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+Result<UniqueFd> OpenFile(const std::string& path) { return OpenFile(TRY(Locate(path)), path); }
+
+Result<UniqueFd> OpenFile(const UniqueFd& located, const std::string& shown) {
   struct stat status{};
   if (::fstat(located.get(), &status) == 0 && S_ISREG(status.st_mode))
-    return Reopen(located, 0, path);
-  return Fail(fmt::format("{} is {}", Quoted(ToUtf8(path)),
+    return Reopen(located, 0, shown);
+  return Fail(fmt::format("{} is {}", Quoted(ToUtf8(shown)),
                           S_ISDIR(status.st_mode) ? "a directory" : "not a regular file"),
               ErrorKind::kConflict);
 }

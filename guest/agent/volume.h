@@ -23,8 +23,13 @@ std::unexpected<Error> FileError(std::string_view step, std::string_view path);
 // All paths are relative to the volume, and empty for the volume itself.
 Result<UniqueFd> Locate(const std::string& path);
 Result<UniqueFd> OpenFile(const std::string& path);  // A regular one, for reading.
+Result<UniqueFd> OpenFile(const UniqueFd& located, const std::string& shown);
 Result<UniqueFd> OpenDirectory(const std::string& path);
 Result<UniqueFd> MakeDirectories(const std::string& path);
+
+// Of what Locate has found.
+std::string RealPathOf(const UniqueFd& located);
+bool IsDirectory(const UniqueFd& located);
 
 struct Entry {
   UniqueFd parent;

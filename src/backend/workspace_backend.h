@@ -1,10 +1,12 @@
 // Makes the disks and the computers of workspaces. It keeps no records and does not order its
-// calls: the caller has one at a time for each workspace, besides Measure.
+// calls: the caller has one at a time for each workspace, besides Measure. An id names a disk and
+// what is booted from it.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/event_loop.h"
 #include "base/result.h"
@@ -52,7 +54,9 @@ class WorkspaceBackend {
   virtual Started Freeze(const std::string& id, Done<> done) = 0;
   virtual Started Thaw(const std::string& id, Done<> done) = 0;
 
-  // Halt must follow, even if it fails.
+  virtual Started ListDisks(Done<std::vector<std::string>> done) = 0;
+
+  // Halt must follow, even if it fails. With no image, the agent has the volume and nothing else.
   virtual Started Boot(const std::string& id, const std::string& image,
                        const WorkspaceLimits& limits, Done<BootedWorkspace> done) = 0;
 
@@ -60,6 +64,7 @@ class WorkspaceBackend {
   virtual Started MakeDisk(const std::string& id, MiB size, Done<> done) = 0;
   virtual Started Halt(const std::string& id, Done<> done) = 0;
   virtual Started RemoveDisk(const std::string& id, Done<> done) = 0;
+  virtual Started SetAside(const std::string& id, Done<> done) = 0;  // Kept, but no longer listed.
 };
 
 }  // namespace sandlot

@@ -6,6 +6,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -91,6 +92,26 @@ std::string Base64(std::string_view data) {
   text.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), Bytes(data),
                                 static_cast<int>(data.size())));
   return text;
+}
+
+std::string Base64Url(std::string_view data) {
+  std::string text = Base64(data);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
+std::optional<std::string> FromBase64Url(std::string_view text) {
+  std::string usual(text);
+  std::ranges::replace(usual, '-', '+');
+  std::ranges::replace(usual, '_', '/');
+  usual.resize((usual.size() + 3) / 4 * 4, '=');
+  std::string data(usual.size(), '\0');
+  ::EVP_DecodeBlock(reinterpret_cast<unsigned char*>(data.data()), Bytes(usual),
+                    static_cast<int>(usual.size()));
+  data.resize(text.size() * 3 / 4);
+  return Base64Url(data) == text ? std::optional(data) : std::nullopt;
 }
 
 bool SecretsMatch(std::string_view a, std::string_view b) {

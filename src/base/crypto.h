@@ -35,6 +35,10 @@ std::string Sha1(std::string_view data);
 
 std::string Base64(std::string_view data);
 
+// With "-" and "_", and no padding. Decoding takes only what encoding gives.
+std::string Base64Url(std::string_view data);
+std::optional<std::string> FromBase64Url(std::string_view text);
+
 // Takes no longer for a near miss than for a wild guess.
 bool SecretsMatch(std::string_view a, std::string_view b);
 

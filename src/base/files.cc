@@ -26,8 +26,7 @@ Result<UniqueFd> Open(const std::string& path, int flags, int directory) {
   return file;
 }
 
-Result<> ReadPieces(int fd, std::string_view name,
-                    const std::function<Result<>(std::string_view)>& take) {
+Result<> ReadPieces(int fd, std::string_view name, const ByteSink& take) {
   for (std::array<char, 65536> buffer;;) {
     const ssize_t size = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()));
     if (size < 0) return SystemError("read", name);

@@ -12,12 +12,13 @@
 
 namespace sandlot {
 
+using ByteSink = std::function<Result<>(std::string_view)>;
+
 // Always adds O_CLOEXEC.
 Result<UniqueFd> Open(const std::string& path, int flags, int directory = AT_FDCWD);
 
 // Each reads from the current offset to the end.
-Result<> ReadPieces(int fd, std::string_view name,
-                    const std::function<Result<>(std::string_view)>& take);
+Result<> ReadPieces(int fd, std::string_view name, const ByteSink& take);
 Result<std::string> ReadAll(int fd, std::string_view name);
 Result<std::string> ReadFile(const std::string& path, int directory = AT_FDCWD);
 

@@ -20,7 +20,8 @@ std::string_view NameOf(ErrorKind kind) {
                               "workspaces_unavailable",
                               "workspaces_disabled",
                               "workspace_failed",
-                              "workspace_full"};
+                              "workspace_full",
+                              "archive_damaged"};
   return kNames.at(std::to_underlying(kind));
 }
 

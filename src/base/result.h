@@ -30,6 +30,7 @@ enum class ErrorKind : std::uint8_t {
   kWorkspacesDisabled,
   kWorkspaceFailed,
   kWorkspaceFull,
+  kArchiveDamaged,
 };
 
 struct Error {

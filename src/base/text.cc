@@ -56,6 +56,14 @@ std::string Abbreviate(std::string_view text, std::size_t count) {
 
 std::string Quoted(std::string_view text) { return '"' + Abbreviate(text, 100) + '"'; }
 
+std::string AsShellScript(std::string_view text) {
+  std::string script;
+  for (text = WithoutByteOrderMark(text); !text.empty(); text.remove_prefix(1)) {
+    if (!text.starts_with("\r\n")) script += text.front();
+  }
+  return script;
+}
+
 std::string ShellQuoted(std::string_view text) {
   std::string quoted = "'";
   for (const char& c : text) quoted += c == '\'' ? R"('\'')" : std::string_view(&c, 1);

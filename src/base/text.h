@@ -26,6 +26,9 @@ std::string Abbreviate(std::string_view text, std::size_t count);
 // In quotes, and abbreviated, for a message.
 std::string Quoted(std::string_view text);
 
+// Without a byte order mark and CRLF line ends, which bash would take for parts of words.
+std::string AsShellScript(std::string_view text);
+
 // As one word for a POSIX shell.
 std::string ShellQuoted(std::string_view text);
 

@@ -5,7 +5,7 @@
 // "/" at the volume. The agent ends each call with a result or a failure.
 //
 //   configure   `user`, `environment`, `files` and limits, for all later calls
-//   startup     runs the startup script, or skips it
+//   startup     runs the startup script, or with `skill` its entry point; or skips it
 //   exec        starts a command. Takes stdin as data; with `stream`, sends its output as data.
 //               With `terminal`, takes notes of the window's size too
 //   commands, command, kill, follow, log   by a command's `id`
@@ -13,6 +13,10 @@
 //   write       takes data until the end
 //   stat, list, mkdir, move, delete, replace, grep, forget_shell
 //   watch       sends notes of changes
+//   resolve     gives a path's type, and its path without links. `read` can be held `within` one
+//   dial        data both ways with a port
+//   pack, unpack   send and take an archive; they need no `configure`
+//   skills      removes those that are no longer wanted
 #pragma once
 
 #include <string_view>
@@ -29,6 +33,10 @@ inline constexpr std::string_view kAgentFilesPath = "/run/sandlot";
 // In a ".list" file there, this stands for the image's Debian release. A ".pem" file gets the
 // image's certificates too.
 inline constexpr std::string_view kCodenameMark = "@CODENAME@";
+
+// A skill is installed there, relative to the volume, as NAME@VERSION.
+inline constexpr std::string_view kSkillsDirectory = "projects";
+inline constexpr std::size_t kSkillVersionDigits = 12;
 
 inline constexpr int kChannelFd = 3;
 // Of the commands' cgroups: two files of counters, then as many as there are to join them by.

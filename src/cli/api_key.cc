@@ -11,7 +11,7 @@
 namespace sandlot {
 namespace {
 
-Result<std::string> Checked(std::string_view text, const std::string& source) {
+Result<std::string> CheckedKey(std::string_view text, const std::string& source) {
   const std::string_view key = Trim(WithoutByteOrderMark(text));
   if (key.empty() || !std::ranges::all_of(key, [](char c) { return c >= ' ' && c <= '~'; })) {
     return Fail(source + " must hold one line of printable ASCII, the API key");
@@ -21,25 +21,25 @@ Result<std::string> Checked(std::string_view text, const std::string& source) {
 
 }  // namespace
 
-Result<std::string> LoadApiKey(const std::string& data_dir) {
-  if (Environment("SANDLOT_API_KEY").empty()) {
-    const std::string path = data_dir + "/api-key";
+Result<std::string> LoadKey(const KeySource& source, const std::string& data_dir) {
+  if (Environment(source.variable).empty()) {
+    const std::string path = data_dir + "/" + std::string(source.file);
     const std::string fresh = "sl_" + RandomHex(24) + "\n";
     if (TRY(ReadOrCreateFile(path, fresh)) == fresh)
-      Log(LogLevel::kInfo, "api_key_created").With("path", path);
+      Log(LogLevel::kInfo, source.event).With("path", path);
   }
-  return ReadApiKey(data_dir);
+  return ReadKey(source, data_dir);
 }
 
-Result<std::string> ReadApiKey(const std::string& data_dir) {
-  if (const std::string given = Environment("SANDLOT_API_KEY"); !given.empty()) {
-    return Checked(given, "SANDLOT_API_KEY");
-  }
-  const std::string path = data_dir + "/api-key";
+Result<std::string> ReadKey(const KeySource& source, const std::string& data_dir) {
+  if (const std::string given = Environment(source.variable); !given.empty())
+    return CheckedKey(given, source.variable);
+  const std::string path = data_dir + "/" + std::string(source.file);
   const Result<std::string> text = ReadTextFile(path);
   if (!text)
-    return Fail(text.error().message + "; set SANDLOT_API_KEY, or give the daemon's --data-dir");
-  return Checked(*text, path);
+    return Fail(text.error().message + "; set " + source.variable +
+                ", or give the daemon's --data-dir");
+  return CheckedKey(*text, path);
 }
 
 }  // namespace sandlot

@@ -1,4 +1,4 @@
-// The operator's own key, which opens the default project. There is no default one.
+// The operator's own two keys. There are no default ones.
 #pragma once
 
 #include <string>
@@ -7,10 +7,18 @@
 
 namespace sandlot {
 
-// SANDLOT_API_KEY if that is set; otherwise the one kept in the data directory, made on first use.
-Result<std::string> LoadApiKey(const std::string& data_dir);
+struct KeySource {
+  const char* variable;
+  std::string_view file;  // In the data directory.
+  std::string_view event;
+};
+inline constexpr KeySource kApiKey{"SANDLOT_API_KEY", "api-key", "api_key_created"};
+inline constexpr KeySource kRootKey{"SANDLOT_ROOT_KEY", "root-key", "root_key_created"};
+
+// The variable's if that is set; otherwise the file's, which is made on first use.
+Result<std::string> LoadKey(const KeySource& source, const std::string& data_dir);
 
 // The same for a client, which makes none.
-Result<std::string> ReadApiKey(const std::string& data_dir);
+Result<std::string> ReadKey(const KeySource& source, const std::string& data_dir);
 
 }  // namespace sandlot

@@ -58,6 +58,10 @@ struct WorkspaceCommandOptions {
   std::string app;
   std::string chat;
   std::string language;
+  std::string project;
+  std::string name;  // Of a skill.
+  std::string encoding;
+  bool is_for_real = false;
   bool has_stdin = false;
   std::optional<double> timeout_seconds;
 };
@@ -71,6 +75,14 @@ Result<int> CopyWithWorkspaceCommand(const Settings& settings,
 Result<int> StopWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
 Result<int> RemoveWorkspacesCommand(const Settings& settings,
                                     const WorkspaceCommandOptions& options);
+Result<int> ArchiveWorkspacesCommand(const Settings& settings,
+                                     const WorkspaceCommandOptions& options);
+Result<int> ExportWorkspaceCommand(const Settings& settings,
+                                   const WorkspaceCommandOptions& options);
+Result<int> ImportWorkspaceCommand(const Settings& settings,
+                                   const WorkspaceCommandOptions& options);
+Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options);
 
 struct ImageCommandOptions {
   std::string file;

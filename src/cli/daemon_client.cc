@@ -2,9 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
+#include <filesystem>
+
+#include "base/crypto.h"
+#include "base/files.h"
 #include "base/json_writer.h"
 #include "base/text.h"
-#include "cli/api_key.h"
 
 namespace sandlot {
 namespace {
@@ -21,13 +25,28 @@ std::unexpected<Error> RefusalIn(const std::string& body) {
               error["kind"].String() == "not_found" ? ErrorKind::kNotFound : ErrorKind::kInternal);
 }
 
+Result<> SaveWhole(const std::string& path, mode_t mode, const std::function<Result<>(int)>& fill) {
+  std::error_code unused;
+  if (std::filesystem::is_other(path, unused))
+    return fill(TRY(Open(path, O_WRONLY)).get());  // Such as a pipe.
+  const std::string draft =
+      std::filesystem::path(path).parent_path() / (".sandlot-" + RandomHex(8));
+  const UniqueFd file(::open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) return SystemError("write", path);
+  Result<> saved = fill(file.get());
+  if (saved && std::rename(draft.c_str(), path.c_str()) != 0) saved = SystemError("write", path);
+  if (!saved) ::unlink(draft.c_str());
+  return saved;
+}
+
 Result<DaemonClient> DaemonClient::For(const Settings& settings,
-                                       const WorkspaceCommandOptions& options) {
+                                       const WorkspaceCommandOptions& options,
+                                       const KeySource& key) {
   DaemonClient client;
   client.url_ = options.url.empty() ? settings.listen : options.url;
   if (!client.url_.contains("://")) client.url_.insert(0, "http://");
   if (client.url_.ends_with('/')) client.url_.pop_back();
-  client.authorization_ = "Bearer " + TRY(ReadApiKey(settings.storage.directory));
+  client.authorization_ = "Bearer " + TRY(ReadKey(key, settings.storage.directory));
   return client;
 }
 
@@ -37,6 +56,31 @@ Result<Json> DaemonClient::Call(ClientRequest request) {
   ClientReply reply = TRY(http_.Fetch(request));
   if (reply.status / 100 != 2) return RefusalIn(reply.body);
   return request.on_body ? Json() : Json::Parse(std::move(reply.body), kDeepestReply);
+}
+
+Result<Json> DaemonClient::CallForEvents(ClientRequest request, const OnEvent& take) {
+  std::string pending;
+  std::string event;
+  Result<Json> result = Fail("the daemon's answer ended without a result");
+  const auto take_line = [&](std::string_view line) -> Result<> {
+    const std::string value(line.substr(line.find(' ') + 1));
+    if (line.starts_with("event: ")) event = value;
+    if (!line.starts_with("data: ")) return {};
+    if (event == "error") return RefusalIn(value);
+    const Json data = TRY(Json::Parse(value, kDeepestReply));
+    if (event != "result") return take(event, data);
+    result = data;
+    return {};
+  };
+  request.on_body = [&](std::string_view bytes) -> Result<> {
+    std::string_view rest = pending += bytes;
+    for (std::size_t end = 0; (end = rest.find('\n')) != rest.npos; rest.remove_prefix(end + 1))
+      TRY(take_line(rest.substr(0, end)));
+    pending.erase(0, pending.size() - rest.size());
+    return {};
+  };
+  TRY(Call(std::move(request)));
+  return result;
 }
 
 Result<std::string> DaemonClient::RouteOf(const std::string& name, IfMissing if_missing) {

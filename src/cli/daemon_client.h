@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "cli/api_key.h"
 #include "cli/commands.h"
 #include "http/client.h"
 
@@ -10,10 +11,15 @@ namespace sandlot {
 class DaemonClient {
  public:
   // By default it is the daemon of these settings, with the operator's key.
-  static Result<DaemonClient> For(const Settings& settings, const WorkspaceCommandOptions& options);
+  static Result<DaemonClient> For(const Settings& settings, const WorkspaceCommandOptions& options,
+                                  const KeySource& key = kApiKey);
 
   // The request's URL is only a path. A refusal becomes an error with the daemon's message.
   Result<Json> Call(ClientRequest request);
+
+  // For a route that answers with events. Gives that of `result`, and passes the others to `take`.
+  using OnEvent = std::function<Result<>(const std::string& name, const Json& data)>;
+  Result<Json> CallForEvents(ClientRequest request, const OnEvent& take);
 
   // `name` is an id, APP/USER, or APP/USER/CHAT for a workspace of the scope `chat`. Gives its
   // route.
@@ -32,6 +38,10 @@ class DaemonClient {
   std::string url_;
   std::string authorization_;
 };
+
+// Has `fill` write a new file, which takes the place of any old one only if that succeeds.
+Result<> SaveWhole(const std::string& path, mode_t mode,
+                   const std::function<Result<>(int file)>& fill);
 
 // From the body of a reply that is not 2xx.
 std::unexpected<Error> RefusalIn(const std::string& body);

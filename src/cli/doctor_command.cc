@@ -3,8 +3,10 @@
 #include <sys/wait.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <functional>
 
+#include "base/crypto.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/commands.h"
@@ -89,13 +91,19 @@ Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
 // Beside the data directory's own workspaces, since its file system matters.
 Result<std::string> ProbeWorkspaces(Settings settings) {
   if (!settings.workspaces.enabled) return "turned off (workspaces.enabled)";
-  settings.storage.directory += "/doctor";
+  settings.storage.directory += "/doctor-" + RandomHex(4);
+  UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
   EventLoop loop;
-  Dialer dialer(loop, TRY(EgressPolicy::From(settings.network)));
-  const auto backend = TRY(StartWorkspaceBackend(loop, settings, TRY(ProbeImage(settings))));
-  const Result<> proven = ProveWorkspaces(dialer, *backend, settings);
-  ::rmdir((settings.storage.directory + "/workspaces").c_str());
-  ::rmdir(settings.storage.directory.c_str());
+  std::unique_ptr<NativeWorkspaces> backend;
+  const Result<> proven = [&]() -> Result<> {
+    backend = TRY(StartWorkspaceBackend(loop, settings, TRY(ProbeImage(settings))));
+    const auto storage = TRY(Storage::Open(loop, settings.storage, std::move(lock), ::geteuid()));
+    Dialer dialer(loop, TRY(EgressPolicy::From(settings.network)));
+    return ProveWorkspaces(
+        WorkspaceService(loop, *storage, dialer, backend.get(), settings.workspaces).context());
+  }();
+  std::error_code ignored;
+  std::filesystem::remove_all(settings.storage.directory, ignored);
   TRY(proven);
   return backend->capabilities().disk_limit
              ? "one started, with a disk whose size the kernel enforces"

@@ -133,6 +133,40 @@ class CommandLine {
                                    RemoveWorkspacesCommand, workspace_)}) {
       command->add_option("WORKSPACE", workspace_.workspaces, kName)->required();
     }
+    AddArchiveCommands(group, kName);
+  }
+
+  void AddArchiveCommands(CLI::App& workspace, const char* name_help) {
+    Add(workspace, "archive", "Pack their files away and free their disks",
+        ArchiveWorkspacesCommand, workspace_)
+        .add_option("WORKSPACE", workspace_.workspaces, name_help)
+        ->required();
+    CLI::App& give = Add(workspace, "export", "Write its files as a .tar.zst",
+                         ExportWorkspaceCommand, workspace_);
+    CLI::App& take =
+        Add(workspace, "import", "Add files, overwriting none", ImportWorkspaceCommand, workspace_);
+    for (CLI::App* command : {&give, &take})
+      command->add_option("WORKSPACE", workspace_.workspace, name_help)->required();
+    give.add_option("FILE", workspace_.to, "The archive, or - for stdout")->required();
+    take.add_option("--chat", workspace_.chat, "Into this chat's directory");
+
+    CLI::App& merge = Add(workspace, "consolidate", "Merge chats' workspaces into their users'",
+                          ConsolidateCommand, workspace_);
+    merge.add_flag("--apply", workspace_.is_for_real, "Without this, it only reports");
+    merge.add_option("--project", workspace_.project, "Only this project's");
+    merge.add_option("--app", workspace_.app, "Only this app's");
+
+    CLI::App& skill = AddGroup("skill", "A running daemon's skills");
+    skill.add_option("--url", workspace_.url, "The daemon; by default server.listen")
+        ->envname("SANDLOT_URL");
+    CLI::App& publish = Add(skill, "publish", "Publish a package, and print NAME@VERSION",
+                            PublishSkillCommand, workspace_);
+    publish.add_option("--name", workspace_.name, "By default that of its only skill");
+    for (CLI::App* command : {&take, &publish}) {
+      command->add_option("PATH", workspace_.from, "A directory, a zip, or an export")->required();
+      command->add_option("--encoding", workspace_.encoding,
+                          "Of a zip's names; by default UTF-8, or else GB18030");
+    }
   }
 
   void AddKeysAndProjects() {

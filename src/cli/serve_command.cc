@@ -54,6 +54,21 @@ Result<std::map<Language, std::string>> ProveLanguages(const Settings& settings,
   return versions;
 }
 
+Result<OperatorKeys> LoadKeys(const Settings& settings) {
+  OperatorKeys keys{.api = TRY(LoadKey(kApiKey, settings.storage.directory))};
+  keys.root = TRY(LoadKey(kRootKey, settings.storage.directory));
+  if (keys.root == keys.api) return Fail("the root key must not be the API key");
+  return keys;
+}
+
+// It has no socket if they share the API's.
+Result<Listener> ListenForPreviews(const Settings& settings, const Listener& api) {
+  if (settings.previews.share_api_origin) return Listener{.port = api.port, .address = api.address};
+  const std::string& chosen = settings.previews.listen;
+  return Listen(chosen.empty() ? api.address.substr(0, api.address.rfind(':')) + ":0" : chosen,
+                "previews.listen");
+}
+
 // Lets what was accepted finish, with or without a connection, and then stops the loop.
 class Shutdown {
  public:
@@ -91,15 +106,17 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   NativeWorkspaces* workspaces = started ? started->get() : nullptr;
   const std::unique_ptr<Services> services =
       TRY(Services::Open(*engine, settings, std::move(lock), workspaces));
-  const std::string api_key = TRY(LoadApiKey(settings.storage.directory));
-  Listener listener = TRY(Listen(settings.listen));
-  services->dialer().set_own_port(Endpoint::Parse(listener.address, 0).value_or(Endpoint()).port);
+  const OperatorKeys keys = TRY(LoadKeys(settings));
+  Listener listener = TRY(Listen(settings.listen, "server.listen"));
+  Listener preview_listener = TRY(ListenForPreviews(settings, listener));
+  for (const Listener* own : {&listener, &preview_listener})
+    services->dialer().AddOwnPort(own->port);
   TRY(DropDaemonPrivileges(settings.first_host_id));
   LogInBackground();
 
   engine->backend().Warm();
   auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
-  const Result<> proven = started ? ProveWorkspaces(services->dialer(), *workspaces, settings)
+  const Result<> proven = started ? ProveWorkspaces(services->workspaces().context())
                                   : std::unexpected(started.error());
   if (!proven) {
     Log(settings.workspaces.enabled ? LogLevel::kWarning : LogLevel::kInfo,
@@ -112,7 +129,17 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   services->Sweep();
 
   Router router;
-  NativeApi api(router, services->runs(), services->workspaces(), api_key, image.Describe());
+  Router preview_router;
+  const Previews previews(preview_listener.socket ? preview_router : router, preview_listener.port,
+                          settings.previews, services->storage(), services->workspaces());
+  // Its connections need no key, so they must not use up the API's. A shutdown does not wait for
+  // them.
+  std::optional<HttpServer> preview_server;
+  if (preview_listener.socket) {
+    preview_server.emplace(loop, std::move(preview_listener.socket), preview_router,
+                           settings.limits.request, engine->capacity().connections / 4);
+  }
+  NativeApi api(router, services->runs(), services->workspaces(), previews, keys, image.Describe());
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());
@@ -135,11 +162,12 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   Log(LogLevel::kInfo, "listening")
       .With("address", listener.address)
+      .With("previews", preview_listener.address)
       .With("concurrency", engine->capacity().runs)
       .With("total_memory_mib", engine->capacity().total_memory.count)
       .With("python", versions[Language::kPython])
       .With("node", versions[Language::kJavaScript]);
-  if (greet) Greet(listener.address, api_key);
+  if (greet) Greet(listener.address, keys.api);
   loop.Run();
   return status;
 }

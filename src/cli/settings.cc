@@ -54,6 +54,8 @@ std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSe
       {"workspaces.network", &options.network},
       {"workspaces.run_as", &options.run_as},
       {"workspaces.idle_seconds", &options.idle_time, 0.1, 365 * kDay},
+      {"workspaces.archive_seconds", &options.archive_time, 0, kCentury},
+      {"workspaces.skill_mib", &options.skill.count, 1, kTiB},
       {"workspaces.timeout_seconds", &options.timeout, 0.001, kDay},
       {"workspaces.startup_timeout_seconds", &options.startup_timeout, 0.001, kDay},
       {"workspaces.output_kib", &options.output_kib, 1, 1024},
@@ -65,7 +67,7 @@ std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSe
   };
 }
 
-std::vector<Setting> Table(Settings& settings) {
+std::vector<Setting> AllSettings(Settings& settings) {
   RunLimits& limits = settings.limits;
   NetworkOptions& network = settings.network;
   PackageOptions& packages = settings.packages;
@@ -126,6 +128,11 @@ std::vector<Setting> Table(Settings& settings) {
       {"packages.npm_registry", &packages.npm_registry},
       {"packages.timeout_seconds", &packages.timeout, 1, kDay},
       {"packages.memory_mib", &packages.memory.count, 128, kTiB},
+      {"previews.listen", &settings.previews.listen},
+      {"previews.public_url", &settings.previews.public_url},
+      {"previews.share_api_origin", &settings.previews.share_api_origin},
+      {"previews.ttl_seconds", &settings.previews.ttl, 1, 365 * kDay},
+      {"previews.max_ttl_seconds", &settings.previews.max_ttl, 1, 365 * kDay},
       {"image.name", &settings.image.name},
       {"image.directory", &settings.image.directory},
       {"image.debian_mirror", &settings.image.debian_mirror},
@@ -268,8 +275,8 @@ bool IsMeantAsSetting(std::string_view variable) {
 
 Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view variable,
                        std::string_view text) {
-  if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_VAULT_KEY" ||
-      variable == "SANDLOT_CONFIG" || variable == "SANDLOT_URL")
+  if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_ROOT_KEY" ||
+      variable == "SANDLOT_VAULT_KEY" || variable == "SANDLOT_CONFIG" || variable == "SANDLOT_URL")
     return {};
   std::string_view section;
   for (const Setting& setting : table) {
@@ -322,6 +329,10 @@ Result<> CheckTogether(const Settings& settings) {
       network != "public" && network != "none") {
     return Fail("workspaces.network must be public or none");
   }
+  if (const std::string url = AsciiLower(settings.previews.public_url);
+      !url.empty() && !url.starts_with("http://") && !url.starts_with("https://")) {
+    return Fail("previews.public_url must start with http:// or https://");
+  }
   TRY(EgressPolicy::From(settings.network));
   return {};
 }
@@ -331,7 +342,7 @@ Result<> CheckTogether(const Settings& settings) {
 Result<Settings> LoadSettings(const std::string& file,
                               const std::vector<std::string>& environment) {
   Settings settings;
-  const std::vector<Setting> table = Table(settings);
+  const std::vector<Setting> table = AllSettings(settings);
   if (!file.empty()) TRY(ApplyFile(table, file));
   for (const std::string_view entry : environment) {
     const std::size_t equals = entry.find('=');
@@ -353,7 +364,7 @@ Result<Settings> LoadSettings(const std::string& file,
 std::vector<std::string> SettingNames() {
   Settings settings;
   std::vector<std::string> names;
-  for (const Setting& setting : Table(settings)) names.emplace_back(setting.name);
+  for (const Setting& setting : AllSettings(settings)) names.emplace_back(setting.name);
   return names;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/preview/previews.h"
 #include "backend/native/native_backend.h"
 #include "packages/packages.h"
 #include "run/admission.h"
@@ -35,6 +36,7 @@ struct Settings {
   ModulePolicy modules;
   WorkspaceOptions workspaces;
   NativeWorkspaceSettings native_workspaces;
+  PreviewOptions previews;
   ImageOptions image;
   PackageOptions packages;
   std::uint64_t first_host_id = 0x7000'0000;

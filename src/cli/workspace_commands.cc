@@ -16,37 +16,10 @@ namespace {
 
 using IfMissing = DaemonClient::IfMissing;
 
-// Prints a command's events, and keeps the last one.
-class EventPrinter {
- public:
-  Result<> Take(std::string_view bytes) {
-    pending_ += bytes;
-    std::string_view rest = pending_;
-    for (std::size_t end = 0; (end = rest.find('\n')) != rest.npos; rest.remove_prefix(end + 1)) {
-      TRY(TakeLine(rest.substr(0, end)));
-    }
-    pending_.erase(0, pending_.size() - rest.size());
-    return {};
-  }
-
-  const Json& result() const { return result_; }
-
- private:
-  Result<> TakeLine(std::string_view line) {
-    const std::string value(line.substr(line.find(' ') + 1));
-    if (line.starts_with("event: ")) event_ = value;
-    if (!line.starts_with("data: ")) return {};
-    if (event_ == "error") return RefusalIn(value);
-    const Json data = TRY(Json::Parse(value, 16));
-    if (event_ == "result") result_ = data;
-    return WriteAll(event_ == "stderr" ? STDERR_FILENO : STDOUT_FILENO, data["text"].String(),
-                    "the output");
-  }
-
-  std::string pending_;
-  std::string event_;
-  Json result_;
-};
+Result<> PrintOutput(const std::string& event, const Json& data) {
+  return WriteAll(event == "stderr" ? STDERR_FILENO : STDOUT_FILENO, data["text"].String(),
+                  "the output");
+}
 
 Result<int> ForEach(const Settings& settings, const WorkspaceCommandOptions& options,
                     const std::string& method, std::string_view action) {
@@ -72,8 +45,10 @@ Result<int> ListWorkspacesCommand(const Settings& settings,
               state += fmt::format(" ({})", why);
             }
             const std::string chat = workspace["chat"].String();
-            table.push_back({workspace["id"].String(), workspace["app"].String(),
-                             workspace["user"].String(), chat.empty() ? "-" : chat, state,
+            const std::string skill = workspace["skill"].String();
+            table.push_back({workspace["id"].String(),
+                             skill.empty() ? workspace["app"].String() : "(skill)",
+                             workspace["user"].String() + skill, chat.empty() ? "-" : chat, state,
                              workspace["used_at"].String()});
           }));
   PrintTable(table);
@@ -95,16 +70,11 @@ Result<int> ExecInWorkspaceCommand(const Settings& settings,
   json.Member("language", options.language).Member("stdin", input);
   if (options.timeout_seconds) json.Member("timeout_seconds", *options.timeout_seconds);
   const std::string route = TRY(client.RouteOf(options.workspace, IfMissing::kCreate));
-  EventPrinter printer;
-  TRY(client.Call({.method = "POST",
-                   .url = route + "/exec",
-                   .body = json.EndObject().Take(),
-                   .on_body = std::bind_front(&EventPrinter::Take, &printer)}));
-  if (const std::string why = printer.result()["error"]["message"].String(); !why.empty())
+  const Json result = TRY(client.CallForEvents(
+      {.method = "POST", .url = route + "/exec", .body = json.EndObject().Take()}, PrintOutput));
+  if (const std::string why = result["error"]["message"].String(); !why.empty())
     fmt::print(stderr, "sandlot: {}\n", why);
-  const std::optional<int> status = ParseNumber<int>(printer.result()["exit_code"].text());
-  if (!status) return Fail("the command's output ended without a result");
-  return *status;
+  return ParseNumber<int>(result["exit_code"].text()).value_or(1);
 }
 
 Result<int> StopWorkspacesCommand(const Settings& settings,

@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "base/crypto.h"
 #include "base/files.h"
 #include "base/json_writer.h"
 #include "base/text.h"
@@ -99,26 +98,15 @@ class Copier {
     return {};
   }
 
-  // A file that is already there stays whole unless the new one is.
   Result<> Get(const std::string& from, const Json& entry, const fs::path& to) {
-    std::error_code unused;
-    const bool is_special = fs::is_other(to, unused);  // Such as /dev/stdout.
-    const std::string draft = is_special ? to : to.parent_path() / (".sandlot-" + RandomHex(8));
     const bool is_program =
         entry["type"].String() == "file" && entry["mode"].String().find_first_of("1357") == 0;
-    const UniqueFd file(::open(draft.c_str(),
-                               O_WRONLY | O_CLOEXEC | (is_special ? 0 : O_CREAT | O_EXCL),
-                               is_program ? 0777 : 0666));
-    if (!file) return SystemError("write", to.native());
-    Result<Json> copied = client_.Call(
-        {.url = Url("files/" + PercentEncode(from)), .on_body = [&](std::string_view bytes) {
-           return WriteAll(file.get(), bytes, to.native());
-         }});
-    if (copied && !is_special && std::rename(draft.c_str(), to.c_str()) != 0)
-      copied = SystemError("write", to.native());
-    if (!copied && !is_special) ::unlink(draft.c_str());
-    TRY(copied);
-    return {};
+    return SaveWhole(to, is_program ? 0777 : 0666, [&](int file) -> Result<> {
+      TRY(client_.Call(
+          {.url = Url("files/" + PercentEncode(from)),
+           .on_body = [&](std::string_view bytes) { return WriteAll(file, bytes, to.native()); }}));
+      return {};
+    });
   }
 
   DaemonClient& client_;

@@ -41,12 +41,12 @@ Result<std::unique_ptr<NativeWorkspaces>> StartWorkspaceBackend(EventLoop& loop,
        .find_image = std::bind_front(FindImage, ImageCatalog(settings.image.directory), image)});
 }
 
-Result<> ProveWorkspaces(Dialer& dialer, WorkspaceBackend& backend, const Settings& settings) {
-  const Result<> checked = CheckWorkspaces(dialer, backend, settings.workspaces);
+Result<> ProveWorkspaces(const WorkspaceContext& context) {
+  const Result<> checked = CheckWorkspaces(context);
   // A full disk says nothing about the host, and passes.
   if (checked || checked.error().kind == ErrorKind::kStorageFull) return {};
   std::string message = checked.error().message;
-  if (backend.capabilities().disk_limit &&
+  if (context.backend->capabilities().disk_limit &&
       (message.contains("loop") || message.contains("disk.ext4"))) {
     message += R"(; without loop devices, set workspaces.disk = "directory")";
   }

@@ -13,6 +13,6 @@ Result<std::unique_ptr<NativeWorkspaces>> StartWorkspaceBackend(EventLoop& loop,
                                                                 const std::string& image);
 
 // Says what to change, if it does not work. It runs the loop.
-Result<> ProveWorkspaces(Dialer& dialer, WorkspaceBackend& backend, const Settings& settings);
+Result<> ProveWorkspaces(const WorkspaceContext& context);
 
 }  // namespace sandlot

@@ -58,7 +58,7 @@ Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint) {
   std::string why;
   std::erase_if(candidates, [&](const Candidate& candidate) {
     auto refusal = policy.JudgeAddress(endpoint.host, Address::Of(candidate.address()));
-    if (!refusal && endpoint.port == dialer.own_port() && IsOnThisHost(candidate)) {
+    if (!refusal && dialer.IsOwnPort(endpoint.port) && IsOnThisHost(candidate)) {
       refusal = endpoint.Text() + " is the daemon itself";
     }
     if (refusal) why = *refusal;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "base/workers.h"
 #include "egress/policy.h"
@@ -18,9 +19,9 @@ class Dialer {
   // `done` is never called before this returns.
   std::unique_ptr<Operation> Dial(const Endpoint& endpoint, Done done);
 
-  // That port is refused on all this host's addresses, whatever the policy. Set it before dialling.
-  void set_own_port(std::uint16_t port) { own_port_ = port; }
-  std::uint16_t own_port() const { return own_port_; }
+  // That port is refused on all this host's addresses, whatever the policy. Add it before dialling.
+  void AddOwnPort(std::uint16_t port) { own_ports_.insert(port); }
+  bool IsOwnPort(std::uint16_t port) const { return own_ports_.contains(port); }
 
   EventLoop& loop() const { return loop_; }
   const EgressPolicy& policy() const { return policy_; }
@@ -28,7 +29,7 @@ class Dialer {
  private:
   EventLoop& loop_;
   EgressPolicy policy_;
-  std::uint16_t own_port_ = 0;
+  std::set<std::uint16_t> own_ports_;
   Workers resolvers_;
 };
 

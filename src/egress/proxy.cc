@@ -13,7 +13,6 @@
 namespace sandlot {
 namespace {
 
-constexpr std::uint16_t kPort = 3128;
 // Further connections wait in the kernel's queue, for as long as places keep coming free.
 constexpr std::size_t kMaxRelays = 256;
 constexpr Seconds kWaitForPlace{5};
@@ -193,7 +192,7 @@ class EgressProxy::Relay final : public Operation {
 
 Result<> EgressProxy::Listen(UniqueFd socket) {
   const sockaddr_in loopback{
-      .sin_family = AF_INET, .sin_port = htons(kPort), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+      .sin_family = AF_INET, .sin_port = htons(kProxyPort), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) != 0 ||
@@ -268,7 +267,7 @@ void EgressProxy::NoteRefusal(const std::string& why) {
 }
 
 std::vector<std::pair<std::string, std::string>> ProxyEnvironment() {
-  const std::string url = fmt::format("http://127.0.0.1:{}", kPort);
+  const std::string url = fmt::format("http://127.0.0.1:{}", kProxyPort);
   return {{"http_proxy", url}, {"https_proxy", url}, {"HTTP_PROXY", url}, {"HTTPS_PROXY", url}};
 }
 

@@ -12,6 +12,8 @@
 
 namespace sandlot {
 
+inline constexpr std::uint16_t kProxyPort = 3128;
+
 struct NetworkUsage {
   std::uint64_t requests = 0;         // Plain requests and tunnels, refused ones too.
   std::uint64_t bytes = 0;            // In both directions.

@@ -27,10 +27,11 @@ std::string Head(const HttpResponse& response, bool keep_alive, bool chunked) {
       fmt::format("HTTP/1.1 {} {}\r\n", response.status, ReasonPhrase(response.status));
   for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
   if (response.status == kSwitchingProtocols) return head + "Connection: Upgrade\r\n\r\n";
-  head += fmt::format("Content-Type: {}\r\n", response.content_type);
+  if (!response.content_type.empty())
+    head += fmt::format("Content-Type: {}\r\n", response.content_type);
   if (chunked) head += "Transfer-Encoding: chunked\r\n";
-  if (const auto size =
-          response.live ? response.live->size : response.body.size() + response.file.size) {
+  const auto size = response.live ? response.live->size : response.body.size() + response.file.size;
+  if (size && response.status != 204 && response.status != 304) {
     head += fmt::format("Content-Length: {}\r\n", *size);
   }
   return head + (keep_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");

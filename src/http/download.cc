@@ -36,11 +36,10 @@ std::optional<Range> ParseRange(std::string_view header, std::uint64_t size) {
   return std::nullopt;
 }
 
-std::string Disposition(const std::string& name) {
+std::string Disposition(std::string_view how, const std::string& name) {
   std::string plain = name;
   std::ranges::replace_if(plain, [](char c) { return !IsPlainName({&c, 1}, " ()+,-.", 1); }, '_');
-  return fmt::format("attachment; filename=\"{}\"; filename*=UTF-8''{}", plain,
-                     PercentEncode(name));
+  return fmt::format("{}; filename=\"{}\"; filename*=UTF-8''{}", how, plain, PercentEncode(name));
 }
 
 }  // namespace
@@ -48,12 +47,19 @@ std::string Disposition(const std::string& name) {
 HttpResponse DownloadResponse(const HttpRequest& request, Download download) {
   const std::uint64_t size = download.whole.size;
   const std::string tag = '"' + download.version + '"';
-  HttpResponse response{.headers = {{"Accept-Ranges", "bytes"},
-                                    {"ETag", tag},
-                                    {"Content-Disposition", Disposition(download.name)},
-                                    {"X-Content-Type-Options", "nosniff"}},
-                        .content_type = "application/octet-stream",
-                        .file = std::move(download.whole)};
+  const bool is_shown = !download.shown_as.empty();
+  HttpResponse response{
+      .headers = {{"Accept-Ranges", "bytes"},
+                  {"ETag", tag},
+                  {"Content-Disposition",
+                   Disposition(is_shown ? "inline" : "attachment", download.name)},
+                  {"X-Content-Type-Options", "nosniff"}},
+      .content_type = is_shown ? download.shown_as : "application/octet-stream",
+      .file = std::move(download.whole)};
+  if (const std::string_view known = request.Header("if-none-match");
+      known.contains(tag) || known == "*") {
+    return {.status = 304, .headers = {{"ETag", tag}}, .content_type = ""};
+  }
   const std::optional<Range> range = ParseRange(request.Header("range"), size);
   const std::string_view condition = request.Header("if-range");
   if (!range || (!condition.empty() && condition != tag)) return response;

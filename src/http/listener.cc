@@ -13,12 +13,12 @@
 
 namespace sandlot {
 
-Result<Listener> Listen(std::string_view address) {
+Result<Listener> Listen(std::string_view address, std::string_view setting) {
   const std::size_t colon = address.rfind(':');
   const std::string_view written_host = address.substr(0, colon);
   const std::string port(address.substr(colon + 1));
   if (colon == std::string_view::npos || colon == 0 || !ParseNumber<std::uint16_t>(port)) {
-    return Fail(fmt::format("server.listen must be HOST:PORT, not \"{}\"", address));
+    return Fail(fmt::format("{} must be HOST:PORT, not \"{}\"", setting, address));
   }
   const bool bracketed = written_host.starts_with('[') && written_host.ends_with(']');
   const std::string host(bracketed ? written_host.substr(1, colon - 2) : written_host);
@@ -26,7 +26,7 @@ Result<Listener> Listen(std::string_view address) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int status = ::getaddrinfo(host.c_str(), port.c_str(), &hints, &found); status != 0) {
-    return Fail(fmt::format("cannot resolve {} (server.listen): {}", host, ::gai_strerror(status)));
+    return Fail(fmt::format("cannot resolve {} ({}): {}", host, setting, ::gai_strerror(status)));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
 
@@ -43,6 +43,7 @@ Result<Listener> Listen(std::string_view address) {
   ::getnameinfo(found->ai_addr, found->ai_addrlen, nullptr, 0, chosen.data(), chosen.size(),
                 NI_NUMERICSERV);
   return Listener{.socket = std::move(socket),
+                  .port = ParseNumber<std::uint16_t>(chosen.data()).value_or(0),
                   .address = fmt::format("{}:{}", written_host, chosen.data())};
 }
 

@@ -12,10 +12,11 @@ namespace sandlot {
 
 struct Listener {
   UniqueFd socket;
+  std::uint16_t port = 0;
   std::string address;  // HOST:PORT, with the port that was chosen if 0 was asked for.
 };
 
 // Takes HOST:PORT or [IPV6]:PORT.
-Result<Listener> Listen(std::string_view address);
+Result<Listener> Listen(std::string_view address, std::string_view setting);
 
 }  // namespace sandlot

@@ -12,8 +12,8 @@ namespace sandlot {
 namespace {
 
 // In the order of ErrorKind.
-constexpr std::array kStatuses{500U, 400U, 401U, 404U, 405U, 413U, 400U, 429U,
-                               503U, 403U, 409U, 507U, 503U, 403U, 502U, 507U};
+constexpr std::array kStatuses{500U, 400U, 401U, 404U, 405U, 413U, 400U, 429U, 503U,
+                               403U, 409U, 507U, 503U, 403U, 502U, 507U, 500U};
 
 }  // namespace
 

@@ -1,4 +1,5 @@
-// Reads one HTTP/1 request, piece by piece. Its source is the only file that sees Beast.
+// Reads one HTTP/1 request or response, piece by piece. Its source is the only file that sees
+// Beast.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +30,25 @@ class RequestParser {
   bool keep_alive() const;
   bool chunked() const;
   bool takes_chunks() const;  // Whether the client can read a chunked reply.
+  std::optional<std::uint64_t> content_length() const;
+
+ private:
+  class Beast;
+  std::unique_ptr<Beast> beast_;
+};
+
+// The same for a response.
+class ResponseParser {
+ public:
+  explicit ResponseParser(bool answers_head);
+  ~ResponseParser();
+
+  Result<> Consume(std::string& input);
+  HttpResponse& response();
+
+  bool has_head() const;
+  bool done() const;
+  bool ends_at_close() const;
   std::optional<std::uint64_t> content_length() const;
 
  private:

@@ -40,7 +40,8 @@ std::expected<const Route*, HttpResponse> Router::Resolve(HttpRequest& head) con
   std::string allowed;
   for (const Route& route : routes_) {
     if (!Matches(route.path, head.Path(), head.captures)) continue;
-    if (route.method == head.method || (route.method == "GET" && head.method == "HEAD")) {
+    if (route.method == head.method || route.method == "*" ||
+        (route.method == "GET" && head.method == "HEAD")) {
       const Result<> admitted = Admit(route, head);
       if (!admitted) return std::unexpected(ErrorResponse(admitted.error()));
       return &route;

@@ -14,12 +14,12 @@ namespace sandlot {
 using Handled = Result<std::unique_ptr<Operation>>;
 
 struct Route {
-  std::string method;
-  std::string path;  // A segment "{}" stands for any one, and a last "{...}" for all the rest.
+  std::string method;  // Or "*" for any.
+  std::string path;    // A segment "{}" stands for any one, and a last "{...}" for all the rest.
   // Sees no body, and fills in the caller. A route without one is open to anyone, and takes no
   // body.
   std::function<Result<>(HttpRequest&)> authorize;
-  // For a body that is not to be held in memory. The sink sets its own limit.
+  // For a body that is not to be held in memory. The sink sets its own limit, and may be null.
   std::function<Result<std::unique_ptr<BodySink>>(const HttpRequest&)> open_sink;
   // Either responds, now or later, or returns an error.
   std::function<Handled(HttpRequest, Respond)> handle;

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kOpaque = ".wh..wh..opq";
-constexpr std::size_t kBlockBytes = 1 << 16;
+constexpr std::size_t kReadBytes = 1 << 16;
 
 // Absolute, so that ".." cannot lead above the root.
 fs::path Normal(const char* written) {
@@ -49,7 +49,7 @@ class Unpacker {
     ::archive_read_support_filter_gzip(archive_.get());
     ::archive_read_support_filter_xz(archive_.get());
     ::archive_read_support_filter_zstd(archive_.get());
-    if (::archive_read_open_fd(archive_.get(), file, kBlockBytes) != ARCHIVE_OK) return Damaged();
+    if (::archive_read_open_fd(archive_.get(), file, kReadBytes) != ARCHIVE_OK) return Damaged();
     archive_entry* entry = nullptr;
     for (int status = 0;
          (status = ::archive_read_next_header(archive_.get(), &entry)) != ARCHIVE_EOF;) {
@@ -134,7 +134,7 @@ class Unpacker {
   }
 
   Result<> CopyData(int file, const std::string& name) {
-    for (std::array<char, kBlockBytes> buffer;;) {
+    for (std::array<char, kReadBytes> buffer;;) {
       const la_ssize_t size = ::archive_read_data(archive_.get(), buffer.data(), buffer.size());
       if (size < 0) return Damaged();
       if (size == 0) return {};

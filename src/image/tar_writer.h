@@ -8,13 +8,11 @@
 #include <memory>
 #include <string>
 
-#include "base/result.h"
+#include "base/files.h"
 
 struct archive;
 
 namespace sandlot {
-
-using ByteSink = std::function<Result<>(std::string_view)>;
 
 // Calls `visit` for each directory, file and link beneath `root` on its file system, parents first,
 // with a path that is relative to it.

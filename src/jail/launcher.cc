@@ -7,19 +7,20 @@
 namespace sandlot {
 namespace {
 
-struct Request {
+struct LaunchRequest {
   enum class Action : std::uint8_t { kStartServer, kMakeSlot };
 
   Action action = Action::kStartServer;
   std::uint32_t number = 0;
 };
 
-Result<Descriptors> Perform(const Jail& jail, Request request) {
+Result<Descriptors> Perform(const Jail& jail, LaunchRequest request) {
   const JailSpec& spec = *jail.spec;
-  if (request.action == Request::Action::kMakeSlot && request.number < spec.max_slots) {
+  if (request.action == LaunchRequest::Action::kMakeSlot && request.number < spec.max_slots) {
     return jail.cgroups->MakeSlot(request.number, spec.slot_limits);
   }
-  if (request.action == Request::Action::kStartServer && request.number < spec.programs.size()) {
+  if (request.action == LaunchRequest::Action::kStartServer &&
+      request.number < spec.programs.size()) {
     JailedServer server = TRY(StartJailedServer(jail, spec.programs[request.number]));
     Descriptors descriptors = OneDescriptor(std::move(server.control));
     descriptors.push_back(std::move(server.console));
@@ -31,13 +32,13 @@ Result<Descriptors> Perform(const Jail& jail, Request request) {
 
 void Serve(const Jail& jail, int daemon) {
   for (bool heard = SendReport(daemon, Descriptors()); heard;) {
-    Request request;
+    LaunchRequest request;
     AttachedFds unused;
     heard = ReceiveMessage(daemon, request, unused) && SendReport(daemon, Perform(jail, request));
   }
 }
 
-Result<Descriptors> Ask(int launcher, Request request) {
+Result<Descriptors> Ask(int launcher, LaunchRequest request) {
   if (!SendMessage(launcher, request)) return SystemError("reach the launcher");
   return ReceiveReport(launcher, "the launcher");
 }
@@ -54,14 +55,14 @@ Result<std::unique_ptr<Launcher>> Launcher::Fork(const JailSpec& spec) {
 }
 
 Result<JailedServer> Launcher::StartServer(std::uint32_t program) {
-  Descriptors fds =
-      TRY(Ask(process_->socket(), {.action = Request::Action::kStartServer, .number = program}));
+  Descriptors fds = TRY(
+      Ask(process_->socket(), {.action = LaunchRequest::Action::kStartServer, .number = program}));
   return JailedServer{
       .control = std::move(fds[0]), .console = std::move(fds[1]), .process = std::move(fds[2])};
 }
 
 Result<Descriptors> Launcher::MakeSlot(std::uint32_t number) {
-  return Ask(process_->socket(), {.action = Request::Action::kMakeSlot, .number = number});
+  return Ask(process_->socket(), {.action = LaunchRequest::Action::kMakeSlot, .number = number});
 }
 
 }  // namespace sandlot

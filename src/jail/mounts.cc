@@ -170,11 +170,17 @@ Result<> EnterWritableRoot() {
   return {};
 }
 
-Result<> EnterWorkspaceRoot(MiB memory) {
+Result<> EnterWorkspaceRoot(MiB memory, bool has_image) {
   TRY(LayOutDisk());
   TRY(CreateDirectories("root"));
-  TRY(Mount("overlay", "root", kInert,
-            "lowerdir=image,upperdir=disk/root,workdir=disk/work,userxattr"));
+  if (has_image) {
+    TRY(Mount("overlay", "root", kInert,
+              "lowerdir=image,upperdir=disk/root,workdir=disk/work,userxattr"));
+  } else {
+    TRY(MountMemory("root", "755", MiB{1}));
+    for (const char* name : {"root/workspace", "root/proc", "root/dev"})
+      TRY(CreateDirectories(name));
+  }
   TRY(Bind("disk/volume", "root/workspace"));
   if (::chdir("root") != 0) return SystemError("enter the root layer");
   TRY(Mount("proc", "proc", kInert | MS_NOEXEC));

@@ -20,6 +20,7 @@ Result<> EnterWritableRoot();
 
 // The same for a workspace. The current directory has the mounts `image` and `disk`; the disk has,
 // or gets, the root layer that goes over the image and the volume that goes on /workspace.
-Result<> EnterWorkspaceRoot(MiB memory);
+// Without `has_image` the root is empty, so nothing that the workspace did to its own matters.
+Result<> EnterWorkspaceRoot(MiB memory, bool has_image);
 
 }  // namespace sandlot

@@ -18,7 +18,7 @@ namespace sandlot {
 namespace {
 
 constexpr std::uint32_t kBlockBytes = 4096;
-constexpr Seconds kPatience{120};
+constexpr Seconds kDiskPatience{120};
 
 Result<> RunTool(const std::vector<std::string>& arguments) {
   const ProgramOutput output = TRY(CaptureProgram(arguments));
@@ -50,7 +50,7 @@ Result<> Format(const std::string& path, MiB size) {
 // of one image would destroy it.
 Result<UniqueFd> OpenUnused(const std::string& path) {
   UniqueFd image = TRY(Open(path, O_RDWR));
-  if (PollUntil([&] { return ::flock(image.get(), LOCK_EX | LOCK_NB) == 0; }, kPatience)) {
+  if (PollUntil([&] { return ::flock(image.get(), LOCK_EX | LOCK_NB) == 0; }, kDiskPatience)) {
     return image;
   }
   return Fail(path + " is still in use");
@@ -103,7 +103,18 @@ Result<> WorkspaceDisk::Make(DiskKind kind, MiB size) const {
   return Sync(folder_ + "/..");
 }
 
+Result<> WorkspaceDisk::SetAside() const {
+  const std::size_t name = folder_.rfind('/');
+  const std::string orphans = folder_.substr(0, name) + "/orphans";
+  TRY(CreateDirectories(orphans));
+  if (std::rename(folder_.c_str(), (orphans + folder_.substr(name)).c_str()) == 0 ||
+      errno == ENOENT)
+    return {};
+  return SystemError("set aside", folder_);
+}
+
 Result<> WorkspaceDisk::Remove() const {
+  if (!Exists(folder_)) return {};
   TRY(RunTool({"rm", "-rf", "--one-file-system", "--", folder_}));
   return Sync(folder_.substr(0, folder_.rfind('/')));
 }

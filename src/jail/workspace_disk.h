@@ -20,6 +20,7 @@ class WorkspaceDisk {
   // Each of these may be cut short at any point, and called again.
   Result<> Make(DiskKind kind, MiB size) const;
   Result<> Remove() const;
+  Result<> SetAside() const;  // Into the folder `orphans`, for the operator to judge.
 
   // In the caller's mount namespace. An image is first repaired if need be, and grown to `size`.
   Result<> MountAt(const std::string& target, MiB size) const;

@@ -35,6 +35,8 @@ Result<> MountShifted(const std::string& source, const char* target, int user_na
 
 // Leaves the caller root of the user namespace, in a directory with the mounts `image` and `disk`.
 Result<> Stage(const WorkspaceJail& jail) {
+  if (!Exists(jail.disk.folder()))
+    return Fail("its disk is missing: " + jail.disk.folder(), ErrorKind::kWorkspaceFailed);
   const bool is_root = ::geteuid() == 0;
   const UniqueFd user_namespace = TRY(MakeWorkspaceUserNamespace(jail.first_host_id));
   if (!is_root) TRY(EnterUserNamespace(user_namespace.get()));
@@ -50,11 +52,13 @@ Result<> Stage(const WorkspaceJail& jail) {
   for (const char* name : {"image", "disk"}) TRY(CreateDirectories(name));
   TRY(jail.disk.MountAt("disk", jail.disk_size));
   if (!is_root) {
+    if (jail.image.empty()) return {};
     if (::mount(jail.image.c_str(), "image", nullptr, MS_BIND, nullptr) == 0) return {};
     return SystemError("mount", jail.image);
   }
   TRY(MountShifted(stage + "/disk", "disk", user_namespace.get(), 0));
-  TRY(MountShifted(jail.image, "image", user_namespace.get(), MOUNT_ATTR_RDONLY));
+  if (!jail.image.empty())
+    TRY(MountShifted(jail.image, "image", user_namespace.get(), MOUNT_ATTR_RDONLY));
   return EnterUserNamespace(user_namespace.get());
 }
 
@@ -64,7 +68,7 @@ Result<Descriptors> Confine(const WorkspaceJail& jail) {
   if (::setsid() < 0) return SystemError("leave the terminal");
   TRY(NameHost());
   TRY(RaiseLoopback());
-  TRY(EnterWorkspaceRoot(jail.limits.memory));
+  TRY(EnterWorkspaceRoot(jail.limits.memory, !jail.image.empty()));
   TRY(LimitResources(kMaxOpenFiles));
   // Commands lack this last one, which closes the agent's /proc entries to them even in an exec.
   TRY(LimitCapabilities(kRootCapabilities | CAP_TO_MASK(CAP_SETPCAP)));

@@ -15,7 +15,7 @@ struct WorkspaceJail {
   const WorkspaceDisk& disk;
   const SyscallFilter& filter;
   int agent_program = -1;
-  std::string image;
+  std::string image;  // Empty for the volume alone.
   SlotLimits limits;
   MiB disk_size;
   std::uint32_t first_host_id = 0;

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
 
 #include "base/files.h"
@@ -72,6 +73,19 @@ Result<Answer> Measure(const WorkspaceDisk& disk) {
   return Answer{.disk = {.bytes = TRY(disk.MeasureBytes()), .is_bounded = disk.is_image()}};
 }
 
+Result<Answer> ListDisks(const std::string& directory) {
+  std::string names;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
+    names += entry.path().filename().native() + "\n";
+  }
+  if (error) return Fail("cannot list " + directory + ": " + error.message());
+  UniqueFd file(::memfd_create("disks", MFD_CLOEXEC));
+  TRY(WriteAll(file.get(), names, "a list"));
+  ::lseek(file.get(), 0, SEEK_SET);
+  return Answer{.descriptors = OneDescriptor(std::move(file))};
+}
+
 Result<Answer> Perform(const Tools& tools, const Request& request) {
   const WorkspaceJailSpec& spec = tools.spec;
   const std::string id(request.id.view());
@@ -86,18 +100,24 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
       const std::string path = TRY(spec.find_image(image));
       return Answer{.text = path.substr(path.rfind('/') + 1)};
     }
-    case Action::kBoot: {
+    case Action::kBoot:
+    case Action::kBootBare: {
       const WorkspaceJail jail{
           .cgroups = cgroups,
           .disk = disk,
           .filter = tools.filter,
           .agent_program = tools.agent_program.get(),
-          .image = TRY(spec.find_image(image)),
+          .image = request.action == Action::kBoot ? TRY(spec.find_image(image)) : "",
           .limits = request.limits,
           .disk_size = request.disk_size,
           .first_host_id = spec.first_host_id + (request.slot * kGuestIdCount)};
       return Answer{.descriptors = TRY(StartWorkspaceJail(jail))};
     }
+    case Action::kListDisks:
+      return ListDisks(spec.directory);
+    case Action::kSetAside:
+      TRY(disk.SetAside());
+      break;
     case Action::kMeasure:
       return Measure(disk);
     case Action::kMakeDisk:
@@ -146,7 +166,7 @@ Result<Answer> ReceiveAnswer(int socket) {
   return answer;
 }
 
-void Serve(const Tools& tools, int daemon) {
+void ServeWorkspaces(const Tools& tools, int daemon) {
   SendReport(daemon, Descriptors());
   for (;;) {
     Request request;
@@ -172,7 +192,7 @@ Result<std::unique_ptr<WorkspaceLauncher>> WorkspaceLauncher::Fork(const Workspa
       SendReport(daemon.get(), Fail(tools.error().message));
       return;
     }
-    ServeInChild(std::move(daemon), std::bind_front(Serve, std::cref(*tools)),
+    ServeInChild(std::move(daemon), std::bind_front(ServeWorkspaces, std::cref(*tools)),
                  [&tools] { ThawCgroups(tools->cgroups->Branches().front().path); });
   };
   return std::make_unique<WorkspaceLauncher>(TRY(LauncherProcess::Fork(body)));

@@ -31,12 +31,15 @@ class WorkspaceLauncher {
   enum class Action : std::uint8_t {
     kFindImage,  // Answers with its id.
     kMakeDisk,
-    kBoot,  // Answers with the descriptors of StartWorkspaceJail.
+    kBoot,      // Answers with the descriptors of StartWorkspaceJail.
+    kBootBare,  // The same, with no image.
     kFreeze,
     kThaw,
     kHalt,
     kRemoveDisk,
-    kMeasure,  // Answers with DiskUse.
+    kSetAside,
+    kListDisks,  // Answers with a file of their names, one on each line.
+    kMeasure,    // Answers with DiskUse.
   };
 
   struct Request {

@@ -49,11 +49,13 @@ Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOpt
   std::unique_ptr<Database> reader = TRY(OpenDatabase(directory));
   Vault vault = TRY(OpenVault(directory, *database, Vault::Opener::kDaemon));
   Blobs blobs = TRY(Blobs::Open(directory + "/files", owner));
+  Blobs archives = TRY(Blobs::Open(directory + "/archives", owner));
   auto storage = std::make_unique<Storage>(loop, options,
                                            Parts{.lock = std::move(lock),
                                                  .database = std::move(database),
                                                  .reader = std::move(reader),
                                                  .blobs = std::move(blobs),
+                                                 .archives = std::move(archives),
                                                  .vault = std::move(vault)});
   TRY(storage->files().Recover());
   return storage;

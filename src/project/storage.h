@@ -36,6 +36,7 @@ class Storage {
     std::unique_ptr<Database> database;
     std::unique_ptr<Database> reader;
     Blobs blobs;
+    Blobs archives;
     Vault vault;
   };
   Storage(EventLoop& loop, const StorageOptions& options, Parts parts);
@@ -46,6 +47,7 @@ class Storage {
   const Projects& projects() const { return projects_; }
 
   Database& database() const { return *parts_.database; }
+  const Blobs& archives() const { return parts_.archives; }  // Of workspaces and skills.
   const Vault& vault() const { return parts_.vault; }
   const FileStore& files() const { return files_; }
   const Variables& variables() const { return variables_; }

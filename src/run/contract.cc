@@ -14,9 +14,9 @@ namespace {
 // So that the answer to a million stray members is not larger still.
 constexpr std::size_t kMaxUndeclaredShown = 1000;
 
-using Judge = std::function<Checked(const Field&, const std::optional<Json>&)>;
+using FieldCheck = std::function<Checked(const Field&, const std::optional<Json>&)>;
 
-Conforming Conform(const Json& object, const std::vector<Field>& fields, const Judge& judge,
+Conforming Conform(const Json& object, const std::vector<Field>& fields, const FieldCheck& judge,
                    std::vector<FieldProblem> problems) {
   std::map<std::string_view, std::optional<Json>> values;
   for (const Field& field : fields) values.try_emplace(field.name);

@@ -17,7 +17,7 @@ constexpr MiB kMostUnwritten{64};
 constexpr std::string_view kColumns =
     "id, project, status, error_kind, language, execution, node, summary";
 
-constexpr std::string_view kInterrupted =
+constexpr std::string_view kInterruptedDetails =
     R"({"error":{"kind":"interrupted","message":"the daemon died before the run had finished"},)"
     R"("stdout":"","stderr":"","truncated":false})";
 
@@ -56,7 +56,7 @@ History::History(EventLoop& loop, Storage& storage, const HistoryOptions& option
     RunRecord record = RecordOf(row);
     record.status = "error";
     record.error_kind = NameOf(FailureKind::kInterrupted);
-    record.details = Json::FromTrustedText(std::string(kInterrupted));
+    record.details = Json::FromTrustedText(std::string(kInterruptedDetails));
     Add(std::move(record), true);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <cstdio>
 #include <filesystem>
 
 #include "base/files.h"
@@ -27,8 +28,17 @@ Result<UniqueFd> OpenOwnDirectory(const std::string& path, uid_t owner, int pare
 Blobs::Draft::~Draft() { ::unlinkat(blobs_.drafts_.get(), name_.c_str(), 0); }
 
 Result<> Blobs::Draft::Write(std::string_view bytes) {
-  size_ += bytes.size();
-  return WriteAll(file_.get(), bytes, kWhat);
+  constexpr unsigned kFlushBits = 23;
+  const std::uint64_t before = std::exchange(size_, size_ + bytes.size());
+  TRY(WriteAll(file_.get(), bytes, kWhat));
+  // The disk works while the rest arrives, and leaves little for the end.
+  if (before >> kFlushBits != size_ >> kFlushBits)
+    ::sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  return {};
+}
+
+Result<UniqueFd> Blobs::Draft::Reopen() const {
+  return sandlot::Open(name_, O_RDONLY, blobs_.drafts_.get());
 }
 
 Result<Blobs> Blobs::Open(const std::string& directory, uid_t owner) {
@@ -79,6 +89,28 @@ Result<> Blobs::Remove(const std::string& name) const {
     return SystemError("remove", name);
   }
   return {};
+}
+
+Result<std::vector<std::string>> Blobs::List() const {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(
+           "/proc/self/fd/" + std::to_string(directory_.get()), error)) {
+    std::string name = entry.path().filename();
+    if (name != "drafts" && name != "orphans" && !Exists(name, drafts_.get()))
+      names.push_back(std::move(name));
+  }
+  if (error) return Fail("cannot list stored files: " + error.message());
+  return names;
+}
+
+Result<> Blobs::SetAside(const std::string& name) const {
+  ::mkdirat(directory_.get(), "orphans", 0700);
+  const std::string aside = "orphans/" + name;
+  if (::renameat(directory_.get(), name.c_str(), directory_.get(), aside.c_str()) == 0 ||
+      !Exists(name, directory_.get()))
+    return {};
+  return SystemError("set aside", name);
 }
 
 Result<> Blobs::Recover(const std::function<Result<bool>(const std::string&)>& is_recorded) const {

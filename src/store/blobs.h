@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "base/unique_fd.h"
@@ -25,6 +26,9 @@ class Blobs {
     ~Draft();
 
     Result<> Write(std::string_view bytes);
+
+    // What has been written, from its start.
+    Result<UniqueFd> Reopen() const;
 
     // After the last write, so that many drafts need not hold many descriptors.
     void Close() { file_ = {}; }
@@ -51,6 +55,10 @@ class Blobs {
   // Fails with kNotFound if there is none.
   Result<UniqueFd> Read(const std::string& name) const;
   Result<> Remove(const std::string& name) const;
+
+  // Those that are committed. One that is set aside moves to the directory `orphans`.
+  Result<std::vector<std::string>> List() const;
+  Result<> SetAside(const std::string& name) const;
 
   // At start-up: removes what a crash left half committed.
   Result<> Recover(const std::function<Result<bool>(const std::string&)>& is_recorded) const;

@@ -55,15 +55,24 @@ ALTER TABLE projects ADD COLUMN has_workspaces INTEGER NOT NULL DEFAULT 1;
 CREATE TABLE apps (
   project TEXT NOT NULL, name TEXT NOT NULL, settings TEXT NOT NULL, PRIMARY KEY (project, name));
 
--- The chat is empty for the scope `user`. The operation and its step are empty unless one has been
--- begun and not finished; the state is the one before it.
+CREATE TABLE skills (
+  project TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, published_at INTEGER NOT NULL,
+  archive TEXT NOT NULL, has_entrypoint INTEGER NOT NULL, contents TEXT NOT NULL,
+  PRIMARY KEY (project, name, version));
+
+-- The chat is empty for the scope `user`. A skill's workspace has no app, and the skill for a user.
+-- The operation and its step are empty unless one has been begun and not finished; the state is the
+-- one before it.
 CREATE TABLE workspaces (
   id TEXT PRIMARY KEY, project TEXT NOT NULL, app TEXT NOT NULL, user TEXT NOT NULL,
-  chat TEXT NOT NULL, image TEXT NOT NULL, settings TEXT NOT NULL, state TEXT NOT NULL,
-  operation TEXT NOT NULL, step TEXT NOT NULL, stop_reason TEXT NOT NULL,
-  stop_message TEXT NOT NULL, startup TEXT NOT NULL, created_at INTEGER NOT NULL,
-  used_at INTEGER NOT NULL, UNIQUE (project, app, user, chat));
+  chat TEXT NOT NULL, image TEXT NOT NULL, state TEXT NOT NULL, operation TEXT NOT NULL,
+  step TEXT NOT NULL, generation INTEGER NOT NULL, disk_mib INTEGER NOT NULL,
+  created_at INTEGER NOT NULL, used_at INTEGER NOT NULL, stop_reason TEXT NOT NULL,
+  stop_message TEXT NOT NULL, merged_into TEXT NOT NULL, archive TEXT NOT NULL,
+  failed_upgrade TEXT NOT NULL, settings TEXT NOT NULL, startup TEXT NOT NULL,
+  skills TEXT NOT NULL, UNIQUE (project, app, user, chat));
 CREATE INDEX workspaces_by_project ON workspaces (project, id);
+CREATE INDEX stopped_workspaces ON workspaces (used_at) WHERE state = 'stopped';
 )"};
 
 }  // namespace

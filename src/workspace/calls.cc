@@ -119,6 +119,8 @@ const std::map<std::string_view, CallForm>& Forms() {
          kExclude,
          kOffset,
          kLimit}}},
+      {"resolve", {"resolve", {kTarget, kOfChat}}},
+      {"import", {"unpack", {kTop, kOfChat}}},
       {"watch", {"watch", {kTop, kOfChat, kExclude}}},
   };
   return forms;
@@ -286,6 +288,7 @@ Result<Json> MakeCall(const WorkspaceOptions& options, std::string_view name, co
     json.Member("id", NewId("cmd_")).Member("output_bytes", options.output_kib << 10U);
     json.Member("terminal", name == "terminal");
   }
+  if (name == "import") json.Member("mode", "merge");
   if (name == "exec") TRY(CompleteExec(json, options, given));
   Json call = json.EndObject().TakeJson();
   if (call.text().size() <= kLargestCall.bytes()) return call;

@@ -1,24 +1,44 @@
 #include "workspace/computer.h"
 
+#include <fmt/core.h>
+
+#include "base/json_writer.h"
+#include "channel/agent.h"
 #include "workspace/surroundings.h"
+#include "workspace/transfers.h"
 
 namespace sandlot {
 namespace {
 
-// The agent times the script itself; this is for an agent that does not answer.
-constexpr Seconds kAgentPatience{120};
+// The agent times scripts itself; this is for an agent that does not answer.
+constexpr Seconds kAgentPatience{300};
+constexpr std::size_t kLargestReport = 256 << 10;
+
+Json Bounded(const Json& report) {
+  return report.text().size() <= kLargestReport ? report : Json::FromTrustedText("{}");
+}
+
+Json PruneCall(const std::vector<SkillVersion>& skills) {
+  JsonWriter json;
+  json.BeginObject().Member("call", "skills").Key("keep").BeginArray();
+  for (const SkillVersion& skill : skills) json.Value(skill.Directory());
+  return json.EndArray().EndObject().TakeJson();
+}
+
+std::string PathOf(const SkillVersion& skill) {
+  return fmt::format("{}/{}", kSkillsDirectory, skill.Directory());
+}
 
 }  // namespace
 
-Computer::Computer(Dialer& dialer, const WorkspaceOptions& options, WorkspaceSettings settings,
+Computer::Computer(const WorkspaceContext& context, WorkspaceSettings settings,
                    BootedWorkspace booted, Callback on_lost)
-    : dialer_(dialer),
-      options_(options),
+    : context_(context),
       settings_(std::move(settings)),
-      channel_(dialer.loop(), std::move(booted.channel), std::move(on_lost)),
+      channel_(context.loop, std::move(booted.channel), std::move(on_lost)),
       proxy_socket_(std::move(booted.proxy_socket)),
-      proxy_(dialer),
-      deadline_(dialer.loop()) {
+      proxy_(context.dialer),
+      deadline_(context.loop) {
   proxy_.LiftQuotas();
 }
 
@@ -28,41 +48,122 @@ Result<> Computer::Connect() {
                                                 : Result<>();
 }
 
-void Computer::Prepare(WorkspaceSettings settings, bool is_dedicated, Prepared done) {
-  settings.limits = settings_.limits;
-  settings.run_as = settings_.run_as;
-  settings_ = std::move(settings);
+void Computer::Prepare(Provisions provisions, Done<Preparation> done) {
+  provisions.settings.limits = settings_.limits;
+  provisions.settings.run_as = settings_.run_as;
+  settings_ = provisions.settings;
+  startup_ = {};
+  not_installed_.clear();
   prepared_ = std::move(done);
-  if (const Result<> connected = Connect(); !connected) {
-    return deadline_.Start({}, [this, connected] { Finish(std::unexpected(connected.error())); });
-  }
-  deadline_.Start(settings_.startup_timeout + kAgentPatience, [this] {
-    Finish(Fail("the workspace's agent does not answer", ErrorKind::kWorkspaceFailed));
-  });
-  Ask(ConfigureCall(options_, settings_, dialer_.policy().certificates(), is_dedicated),
-      [this](const Json&) {
-        if (std::exchange(last_script_, settings_.startup_script) == settings_.startup_script)
-          return Finish(Json());
-        Ask(StartupCall(settings_), [this](const Json& report) { Finish(report); });
+  preparing_ = std::make_unique<Sequence>(
+      context_.loop, [this, skills = provisions.skills](const Result<>& result) {
+        if (!result) return InterruptPreparing(result.error());
+        deadline_.Cancel();
+        preparing_.reset();
+        std::exchange(prepared_,
+                      nullptr)(Preparation{.startup = startup_, .skills = DescribeSkills(skills)});
       });
+  preparing_->Add([this](Done<>) -> Result<std::unique_ptr<Operation>> {
+    TRY(Connect());
+    return nullptr;
+  });
+  AddCall(ConfigureCall(context_.options, settings_, context_.dialer.policy().certificates(),
+                        provisions.is_dedicated),
+          nullptr);
+  const Json prune = PruneCall(provisions.skills);
+  AddCall(prune, std::bind_front(&Computer::Furnish, this, std::move(provisions)));
 }
 
 void Computer::InterruptPreparing(const Error& why) {
-  if (prepared_) Finish(std::unexpected(why));
-}
-
-void Computer::Ask(const Json& request, std::function<void(const Json&)> then) {
-  call_ = std::make_unique<Stream>();
-  call_->Listen({.on_result = [this, then = std::move(then)](const Result<Json>& result) {
-    result ? then(*result) : Finish(result);
-  }});
-  channel_.Open(*call_, request);
-}
-
-void Computer::Finish(const Result<Json>& result) {
   deadline_.Cancel();
-  call_.reset();
-  std::exchange(prepared_, nullptr)(result);
+  preparing_.reset();
+  if (prepared_) std::exchange(prepared_, nullptr)(std::unexpected(why));
+}
+
+void Computer::Abort(const Error& why) {
+  InterruptPreparing(why);
+  channel_.AbortAll(why);
+}
+
+void Computer::AddCall(Json call, std::function<void(const Json&)> take, bool is_script) {
+  preparing_->Add([this, call = std::move(call), take = std::move(take), is_script](Done<> done) {
+    is_running_script_ = is_script;
+    deadline_.Start(settings_.startup_timeout + kAgentPatience, [this] {
+      InterruptPreparing({"the workspace's agent does not answer", ErrorKind::kWorkspaceFailed});
+    });
+    return AwaitResult(OpenOn(channel_, call),
+                       Keeping<Json>(std::move(done), [take](const Json& result) {
+                         if (take) take(result);
+                       }));
+  });
+}
+
+void Computer::Furnish(const Provisions& provisions, const Json& found) {
+  is_running_script_ = true;  // Unpacking can be as slow, under the workspace's limits.
+  if (found["is_empty"].text() == "true" && !provisions.seed.name.empty()) {
+    preparing_->Add([this, seed = provisions.seed](Done<> done) {
+      return SendArchive(context_, seed, OpenOn(channel_, UnpackCall("merge")), nullptr,
+                         Keeping<Json>(std::move(done), [](const Json&) {}));
+    });
+  }
+  for (const SkillVersion& skill : provisions.skills) {
+    if (found["present"][skill.Directory()].is(Json::Kind::kNull)) AddInstallation(skill);
+  }
+  preparing_->Add([this, skills = provisions.skills](Done<>) {
+    AddScripts(skills);
+    return std::unique_ptr<Operation>();
+  });
+}
+
+// It must not fail the start, or nobody could make room on a disk that is too full for it.
+void Computer::AddInstallation(const SkillVersion& skill) {
+  preparing_->Add([this, skill](Done<> done) {
+    const auto note = [this, directory = skill.Directory()](const Error& error) {
+      not_installed_[directory] = error.message;
+    };
+    auto sending =
+        SendArchive(context_, skill.archive, OpenOn(channel_, UnpackCall("place", PathOf(skill))),
+                    nullptr, [note, done = std::move(done)](const Result<Json>& placed) mutable {
+                      if (!placed) note(placed.error());
+                      done({});
+                    });
+    if (!sending) note(sending.error());
+    entrypoints_.erase(skill.Directory());
+    return sending ? *std::move(sending) : nullptr;
+  });
+}
+
+void Computer::AddScripts(const std::vector<SkillVersion>& skills) {
+  if (std::exchange(last_script_, settings_.startup_script) != settings_.startup_script) {
+    AddCall(
+        StartupCall(settings_), [this](const Json& report) { startup_ = Bounded(report); },
+        /*is_script=*/true);
+  }
+  for (const SkillVersion& skill : skills) {
+    const std::string directory = skill.Directory();
+    if (!skill.has_entrypoint || entrypoints_.contains(directory) ||
+        not_installed_.contains(directory))
+      continue;
+    AddCall(
+        EntrypointCall(settings_, skill, PathOf(skill)),
+        [this, directory](const Json& report) { entrypoints_[directory] = Bounded(report); },
+        /*is_script=*/true);
+  }
+}
+
+Json Computer::DescribeSkills(const std::vector<SkillVersion>& skills) const {
+  JsonWriter json;
+  json.BeginArray();
+  for (const SkillVersion& skill : skills) {
+    const std::string directory = skill.Directory();
+    json.BeginObject().Member("package", skill.name).Member("version", skill.version);
+    json.Member("path", fmt::format("{}/{}", kVolumePath, PathOf(skill)))
+        .Member("skills", skill.contents);
+    if (not_installed_.contains(directory)) json.Member("error", not_installed_.at(directory));
+    if (entrypoints_.contains(directory)) json.Member("entrypoint", entrypoints_.at(directory));
+    json.EndObject();
+  }
+  return json.EndArray().TakeJson();
 }
 
 }  // namespace sandlot

@@ -1,44 +1,66 @@
-// A workspace while it is booted: the channel to its agent, and its proxy.
+// A workspace while it is booted: the channel to its agent, its proxy, and what it has been given.
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "channel/channel.h"
 #include "egress/proxy.h"
+#include "workspace/sequence.h"
 #include "workspace/settings.h"
 
 namespace sandlot {
 
+struct Provisions {
+  WorkspaceSettings settings;
+  bool is_dedicated = false;  // To one chat.
+  std::vector<SkillVersion> skills;
+  StoredArchive seed;  // For a volume that is empty.
+};
+
+struct Preparation {
+  Json startup;  // The agent's report on the script, or null if that was left alone.
+  Json skills;   // [{"package", "version", "path", "skills", "error"?, "entrypoint"?}]
+};
+
 class Computer {
  public:
   // `settings` are those that it was booted with. `on_lost` may destroy this.
-  Computer(Dialer& dialer, const WorkspaceOptions& options, WorkspaceSettings settings,
-           BootedWorkspace booted, Callback on_lost);
+  Computer(const WorkspaceContext& context, WorkspaceSettings settings, BootedWorkspace booted,
+           Callback on_lost);
 
-  // Applies what can change while it runs, then has the startup script run, unless that is the one
-  // of the last call. Gives the agent's report on the script, or null if it was left alone.
-  using Prepared = std::move_only_function<void(Result<Json>)>;
-  void Prepare(WorkspaceSettings settings, bool is_dedicated, Prepared done);
+  // Applies what can change while it runs, installs the skills, and runs the scripts that it has
+  // not seen since it was booted. A script or a skill that fails is only reported.
+  void Prepare(Provisions provisions, Done<Preparation> done);
   void InterruptPreparing(const Error& why);
 
-  bool is_running_script() const { return prepared_ && last_script_ == settings_.startup_script; }
+  // Fails what is under way. Handlers must not destroy this.
+  void Abort(const Error& why);
+
+  bool is_running_script() const { return preparing_ && is_running_script_; }
   Channel& channel() { return channel_; }
   const WorkspaceSettings& settings() const { return settings_; }
 
  private:
   Result<> Connect();
-  void Ask(const Json& request, std::function<void(const Json&)> then);
-  void Finish(const Result<Json>& result);
+  void AddCall(Json call, std::function<void(const Json&)> take, bool is_script = false);
+  void Furnish(const Provisions& provisions, const Json& found);
+  void AddInstallation(const SkillVersion& skill);
+  void AddScripts(const std::vector<SkillVersion>& skills);
+  Json DescribeSkills(const std::vector<SkillVersion>& skills) const;
 
-  Dialer& dialer_;
-  const WorkspaceOptions& options_;
+  const WorkspaceContext& context_;
   WorkspaceSettings settings_;
-  std::optional<std::string> last_script_;
   Channel channel_;
   UniqueFd proxy_socket_;  // Until it is first allowed a network.
   EgressProxy proxy_;
-  Prepared prepared_;
-  std::unique_ptr<Stream> call_;
+  std::optional<std::string> last_script_;
+  std::map<std::string, Json> entrypoints_;           // Reports, by the skill's directory,
+  std::map<std::string, std::string> not_installed_;  // and causes.
+  Json startup_;
+  bool is_running_script_ = false;
+  Done<Preparation> prepared_;
+  std::unique_ptr<Sequence> preparing_;
   Timer deadline_;
 };
 

@@ -21,6 +21,8 @@ struct WorkspaceOptions {
   WorkspaceLimits most{.memory{8192}, .cpu_cores = 8, .processes = 8192, .disk{51200}};
   MiB reserve{1024};
   Seconds idle_time{3600};
+  Seconds archive_time{7 * 86400};
+  MiB skill{256};
   Seconds timeout{600};
   Seconds startup_timeout{300};
   std::uint64_t output_kib = 256;

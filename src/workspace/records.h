@@ -1,11 +1,10 @@
 // What is stored about workspaces and their apps. Calls block.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "archive/stored_archive.h"
 #include "store/database.h"
 #include "store/page.h"
 #include "workspace/lifecycle.h"
@@ -13,12 +12,14 @@
 namespace sandlot {
 
 struct WorkspaceIdentity {
+  // One for editing a skill has no app, and the skill for a user.
+  bool is_of_skill() const { return app.empty(); }
+  auto operator<=>(const WorkspaceIdentity&) const = default;
+
   std::string project;
   std::string app;
   std::string user;
   std::string chat;  // Empty for a workspace that all the user's chats share.
-
-  auto operator<=>(const WorkspaceIdentity&) const = default;
 };
 
 struct StopReason {
@@ -26,23 +27,40 @@ struct StopReason {
   std::string message;
 };
 
+struct FailedUpgrade {
+  std::string image;    // Empty if it was not found.
+  std::string message;  // Empty if there is no failure.
+  WallTime time;
+};
+
 struct WorkspaceRecord {
   std::string_view ShownState() const {
     return operation != nullptr ? operation->doing : NameOf(state);
   }
+  std::string DiskName(std::uint64_t of_generation) const;
 
   std::string id;
   WorkspaceIdentity identity;
   std::string image;  // Its id.
-  Json settings;      // Its own.
   WorkspaceState state = WorkspaceState::kNew;
   const Transition* operation = nullptr;  // Begun and not finished.
   std::size_t step = 0;                   // Of that.
-  StopReason last_stop;
-  Json startup;  // What came of the startup script.
+  std::uint64_t generation = 0;           // How many disks it has had before this one.
+  MiB disk_size;                          // The most that it has had.
   WallTime created_at;
   WallTime used_at;
+  StopReason last_stop;
+  std::string merged_into;
+  StoredArchive archive;
+  FailedUpgrade failed_upgrade;
+  Json settings;  // Its own.
+  Json startup;   // These two are from its last Preparation.
+  Json skills;
+  std::uint64_t progress = 0;  // Bytes that this step has moved. Not stored.
 };
+
+// The workspace that a disk belongs to; empty if that is no workspace's name.
+std::string OwnerOfDisk(std::string_view name);
 
 // An empty member matches any.
 struct WorkspaceFilter {
@@ -58,31 +76,39 @@ struct App {
 
 class WorkspaceRecords {
  public:
+  using Records = Result<std::vector<WorkspaceRecord>>;
+  using Names = Result<std::vector<std::string>>;
+
   explicit WorkspaceRecords(Database& database) : database_(database) {}
 
   Result<> Save(const WorkspaceRecord& record) const;
   Result<> Remove(const std::string& id) const;
 
   // Each of these gives one at most.
-  Result<std::vector<WorkspaceRecord>> WithId(const std::string& id) const;
-  Result<std::vector<WorkspaceRecord>> WithIdentity(const WorkspaceIdentity& identity) const;
+  Records WithId(const std::string& id) const;
+  Records WithIdentity(const WorkspaceIdentity& identity) const;
 
-  // Gives one more than the page holds, if there are more.
-  Result<std::vector<WorkspaceRecord>> List(const WorkspaceFilter& filter) const;
+  // All that are booted, or in the middle of an operation.
+  Records Unsettled() const;
 
-  // All that are not simply stopped.
-  Result<std::vector<WorkspaceRecord>> Unsettled() const;
-  Result<std::vector<std::string>> ImagesInUse() const;
+  // These leave out `startup` and `skills`, so their records must not be saved. The first gives one
+  // more than the page holds, if there are more. For the second, an empty member matches any.
+  Records List(const WorkspaceFilter& filter) const;
+  Records Survey(const WorkspaceIdentity& identity) const;
+
+  Names StoppedBefore(WallTime last_use) const;
+  Names ImagesInUse() const;
+  Names ArchivesInUse() const;  // By skills too.
 
   Result<> SaveApp(const std::string& project, const App& app) const;
   Result<> RemoveApp(const std::string& project, const std::string& name) const;
   Result<Json> SettingsOfApp(const std::string& project,
                              const std::string& name) const;  // Or null.
-  Result<std::vector<std::string>> AppNames(const std::string& project) const;
+  Names AppNames(const std::string& project) const;
 
  private:
-  Result<std::vector<WorkspaceRecord>> Select(const std::string& where,
-                                              const std::vector<SqlValue>& values) const;
+  Records Select(std::string_view reports, const std::string& where,
+                 const std::vector<SqlValue>& values) const;
 
   Database& database_;
 };

@@ -5,7 +5,6 @@
 
 namespace sandlot {
 
-Result<> CheckWorkspaces(Dialer& dialer, WorkspaceBackend& backend,
-                         const WorkspaceOptions& options);
+Result<> CheckWorkspaces(const WorkspaceContext& context);
 
 }  // namespace sandlot

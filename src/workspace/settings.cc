@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <set>
 
 #include "base/json_members.h"
 #include "base/json_writer.h"
@@ -17,6 +18,7 @@ using Kind = Json::Kind;
 
 constexpr std::size_t kLargestEnvironment = 100'000;
 constexpr std::size_t kLargestScript = 256 << 10;
+constexpr std::size_t kMostSkills = 100;
 constexpr double kYear = 365 * 86400;
 
 enum class Excess : std::uint8_t { kRefuse, kCut };
@@ -75,19 +77,29 @@ Result<> ApplyNetwork(const WorkspaceOptions& options, const std::string& word, 
   return Fail("workspaces have no network here (workspaces.network)", ErrorKind::kForbidden);
 }
 
-// Bash would take a carriage return for part of a word.
 Result<std::string> CleanScript(std::string_view text) {
   if (text.size() > kLargestScript) {
     return Fail(fmt::format("startup_script is longer than {} bytes", kLargestScript),
                 ErrorKind::kTooLarge);
   }
   if (text.contains('\0')) return Invalid("startup_script has a NUL; is it UTF-16?");
-  text = Trim(WithoutByteOrderMark(text));
-  std::string script;
-  for (; !text.empty(); text.remove_prefix(1)) {
-    if (!text.starts_with("\r\n")) script += text.front();
+  return AsShellScript(Trim(WithoutByteOrderMark(text)));
+}
+
+Result<std::vector<std::string>> ParseSkills(const Json& list) {
+  std::vector<std::string> skills;
+  std::set<std::string> names;
+  for (auto items = list.Items(); auto item = items.Next();) {
+    if (!item->value.is(Kind::kString) || skills.size() == kMostSkills) {
+      return Invalid(fmt::format(
+          "skills must be a list of up to {} strings, each NAME or NAME@VERSION", kMostSkills));
+    }
+    const std::string& reference = skills.emplace_back(item->value.String());
+    const std::string name = reference.substr(0, reference.find('@'));
+    if (!names.insert(name).second)
+      return Invalid(fmt::format("skills has {} twice", Quoted(name)));
   }
-  return script;
+  return skills;
 }
 
 Result<> ReadName(const JsonMembers& members, const std::string& member, std::string& target) {
@@ -116,6 +128,8 @@ Result<> Apply(const WorkspaceOptions& options, const Json& layer, Excess excess
   if (members.Find("startup_script")) {
     settings.startup_script = TRY(CleanScript(TRY(members.OptionalString("startup_script"))));
   }
+  if (members.Find("skills"))
+    settings.skills = TRY(ParseSkills(TRY(members.Optional("skills", Kind::kArray))));
   if (members.Find("startup_once")) settings.startup_once = TRY(members.Flag("startup_once"));
   TRY(ReadNumber(members, "startup_timeout_seconds", {0.001, kLongestCommand.count()}, excess,
                  settings.startup_timeout));
@@ -125,14 +139,15 @@ Result<> Apply(const WorkspaceOptions& options, const Json& layer, Excess excess
 }  // namespace
 
 std::vector<std::string_view> SettingMembers() {
-  return {"image",       "limits",         "network",      "run_as",
-          "environment", "startup_script", "startup_once", "startup_timeout_seconds",
-          "idle_seconds"};
+  return {"image",        "limits",         "network",      "run_as",
+          "environment",  "startup_script", "startup_once", "startup_timeout_seconds",
+          "idle_seconds", "skills"};
 }
 
-Result<> CheckSettings(const WorkspaceOptions& options, const Json& layer) {
-  WorkspaceSettings unused;
-  return Apply(options, layer, Excess::kRefuse, unused);
+Result<WorkspaceSettings> CheckSettings(const WorkspaceOptions& options, const Json& layer) {
+  WorkspaceSettings settings;
+  TRY(Apply(options, layer, Excess::kRefuse, settings));
+  return settings;
 }
 
 Result<WorkspaceSettings> ResolveSettings(const WorkspaceOptions& options, const Json& of_app,

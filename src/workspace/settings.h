@@ -23,13 +23,14 @@ struct WorkspaceSettings {
   bool startup_once = false;
   Seconds startup_timeout{};
   Seconds idle_time{};
+  std::vector<std::string> skills;  // As Skills::Find takes them.
 };
 
 // An app's settings have `enabled` too.
 std::vector<std::string_view> SettingMembers();
 
 // Refuses what the operator does not allow. It ignores members that are not settings.
-Result<> CheckSettings(const WorkspaceOptions& options, const Json& layer);
+Result<WorkspaceSettings> CheckSettings(const WorkspaceOptions& options, const Json& layer);
 
 // Cuts down what the operator no longer allows. A layer may be null.
 Result<WorkspaceSettings> ResolveSettings(const WorkspaceOptions& options, const Json& of_app,

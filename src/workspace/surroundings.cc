@@ -10,6 +10,7 @@
 #include "base/wall_time.h"
 #include "channel/agent.h"
 #include "egress/proxy.h"
+#include "skill/package.h"
 
 namespace sandlot {
 
@@ -41,6 +42,7 @@ void AddProxy(Surroundings& guest, const std::string& certificates) {
   if (certificates.empty()) return;
   const std::string path = guest.AddFile("certificates.pem", certificates);
   for (const char* name : kCertificateVariables) guest.variables[name] = path;
+  guest.variables["WGETRC"] = guest.AddFile("wgetrc", fmt::format("ca_certificate = {}\n", path));
   guest.apt_settings += fmt::format("Acquire::https::CaInfo \"{}\";\n", path);
 }
 
@@ -61,6 +63,17 @@ void AddMirrors(Surroundings& guest, const WorkspaceOptions& options) {
     guest.apt_settings +=
         fmt::format("Dir::Etc::sourcelist \"{}\";\n", guest.AddFile("sources.list", sources));
   }
+}
+
+JsonWriter BeginScriptCall(const WorkspaceSettings& settings, const std::string& script) {
+  JsonWriter json;
+  json.BeginObject()
+      .Member("call", "startup")
+      .Member("id", NewId("cmd_"))
+      .Member("command", script);
+  json.Member("timeout_seconds", settings.startup_timeout.count())
+      .Member("output_bytes", kStartupOutputBytes);
+  return json;
 }
 
 void WriteObject(JsonWriter& json, const std::map<std::string, std::string>& members) {
@@ -102,15 +115,17 @@ Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& set
 
 Json StartupCall(const WorkspaceSettings& settings) {
   const std::string& script = settings.startup_script;
-  JsonWriter json;
-  json.BeginObject()
-      .Member("call", "startup")
-      .Member("id", NewId("cmd_"))
-      .Member("command", script);
+  JsonWriter json = BeginScriptCall(settings, script);
   json.Member("digest", script.empty() ? "" : Sha256Hex(script))
       .Member("once", settings.startup_once);
-  json.Member("timeout_seconds", settings.startup_timeout.count());
-  return json.Member("output_bytes", kStartupOutputBytes).EndObject().TakeJson();
+  return json.EndObject().TakeJson();
+}
+
+Json EntrypointCall(const WorkspaceSettings& settings, const SkillVersion& skill,
+                    const std::string& directory) {
+  JsonWriter json = BeginScriptCall(settings, fmt::format("bash ./{}", kEntrypoint));
+  json.Member("skill", skill.name).Member("digest", skill.version).Member("once", true);
+  return json.Member("directory", directory).EndObject().TakeJson();
 }
 
 }  // namespace sandlot

@@ -1,6 +1,7 @@
-// The two calls that make a booted workspace ready for commands.
+// The calls that make a booted workspace ready for commands.
 #pragma once
 
+#include "skill/skills.h"
 #include "workspace/settings.h"
 
 namespace sandlot {
@@ -10,5 +11,7 @@ Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& set
                    const std::string& certificates, bool is_dedicated);
 
 Json StartupCall(const WorkspaceSettings& settings);
+Json EntrypointCall(const WorkspaceSettings& settings, const SkillVersion& skill,
+                    const std::string& directory);
 
 }  // namespace sandlot

@@ -15,8 +15,18 @@ namespace {
 using enum WorkspaceState;
 
 constexpr Seconds kRetryDelay{30};
+constexpr Seconds kUpgradeRetryDelay{600};
 constexpr Seconds kStartupGrace{2};  // How long a stop waits for a startup script.
-constexpr std::size_t kLargestStartupReport = 256 << 10;
+
+// Whether its own commands may have been running.
+bool MayBeBooted(const WorkspaceRecord& record) {
+  if (record.operation != nullptr) return record.operation->undo == "stop";
+  return record.state == kRunning || record.state == kPaused;
+}
+
+bool EndsCompute(const Workspace::Wish& wish) {
+  return wish.goal != kRunning && wish.goal != kPaused && wish.goal != kNew;
+}
 
 }  // namespace
 
@@ -25,18 +35,25 @@ Workspace::Workspace(const WorkspaceContext& context, WorkspaceRecord record,
     : context_(context),
       record_(std::move(record)),
       on_dormant_(std::move(on_dormant)),
+      steps_(context, record_,
+             {.on_agent_lost = [this] { OnAgentLost(); },
+              .on_progress = [this] { MaybeCrash(".midway"); }}),
       idle_(context.loop),
       retry_(context.loop),
       hurry_(context.loop) {
-  const bool was_booted = record_.state == kRunning || record_.state == kPaused;
-  if (record_.operation != nullptr ? !record_.operation->is_resumable : was_booted) {
+  if (MayBeBooted(record_)) {
     must_stop_ = {.kind = "restart", .message = "the daemon was restarted"};
+    Touch();  // Uses are not stored one by one.
   }
   AdvanceSoon();
 }
 
-std::unique_ptr<Operation> Workspace::Reach(Wish wish, Done done) {
-  if (wish.goal == kStopped || wish.goal == kDeleted) HurryStartup();
+const Computer* Workspace::computer() const {
+  return MayBeBooted(record_) ? steps_.computer() : nullptr;
+}
+
+std::unique_ptr<Operation> Workspace::Reach(Wish wish, Done<> done) {
+  if (EndsCompute(wish)) HurryStartup();
   AdvanceSoon();
   return Hold(std::move(done), requests_.emplace_back(std::move(wish)).done);
 }
@@ -61,7 +78,7 @@ void Workspace::Open(Stream& stream, const Json& request) {
   use->workspace = weak_from_this();
   ++open_streams_;
   use->waking = Reach({}, [this, &stream, request](const Result<>& awake) {
-    awake ? computer_->channel().Open(stream, request) : stream.Abort(awake.error());
+    awake ? steps_.computer()->channel().Open(stream, request) : stream.Abort(awake.error());
   });
   stream.Keep(std::move(use));
 }
@@ -71,30 +88,44 @@ void Workspace::AdvanceSoon() {
 }
 
 void Workspace::Advance() {
-  const Transitions& all = Transitions::All();
   while (!is_busy_) {
-    if (must_stop_ && record_.operation != &all.remove) {
-      record_.last_stop = *std::exchange(must_stop_, std::nullopt);
-      return Begin(all.stop);
+    if (std::optional<StopReason> reason = std::exchange(must_stop_, std::nullopt);
+        reason && MayBeBooted(record_)) {
+      record_.last_stop = *std::move(reason);
+      return Begin(*FindTransition("stop"));
     }
     const auto goal = requests_.empty() ? std::nullopt : std::optional(requests_.front().wish.goal);
-    if (record_.state == kNew || (goal == kRunning && record_.state != kDeleted)) {
-      if (const Result<> read = ReadSettings(); !read && goal != kDeleted) {
-        if (!goal) return retry_.Start(kRetryDelay, [this] { Advance(); });
-        AnswerFirst(read);
-        continue;
-      }
+    if (MustWait(goal)) return;
+    const Transition* next = NextTransition(Assess(), goal);
+    if (next != nullptr && next->name == "stop" && record_.operation == nullptr) {
+      record_.last_stop = goal == kRunning
+                              ? StopReason{.kind = "upgrade", .message = "its image has changed"}
+                              : requests_.front().wish.reason;
     }
-    const Transition* next =
-        NextTransition({record_.state, record_.operation, read_layers_ != applied_layers_}, goal);
-    if (next == &all.stop && goal && record_.operation == nullptr)
-      record_.last_stop = requests_.front().wish.reason;
     if (next != nullptr) return Begin(*next);
     if (!goal) return Rest();
-    const bool is_gone = record_.state == kDeleted && goal != kDeleted;
-    AnswerFirst(is_gone ? Fail("the workspace has been deleted", ErrorKind::kNotFound)
-                        : Result<>());
+    AnswerFirst(OutcomeFor(*goal));
   }
+}
+
+// Finds out what the next operation needs to know, unless that only tears down.
+bool Workspace::MustWait(std::optional<WorkspaceState> goal) {
+  const bool is_over = record_.state == kDeleted || record_.state == kMerged || goal == kDeleted;
+  const bool must_fill = goal == kRunning || Assess().must_absorb;
+  if (is_over || (!must_fill && goal != kArchived && goal != kMerged && record_.state != kNew))
+    return false;
+  if (const Result<> read = ReadSettings(); !read) {
+    if (goal) AnswerFirst(read);
+    retry_.Start(goal ? Seconds() : kRetryDelay, [this] { Advance(); });
+    return true;
+  }
+  if (goal && std::exchange(requests_.front().wish.retries_upgrade, false)) {
+    record_.failed_upgrade = {};
+    wanted_image_.reset();
+  }
+  if (!must_fill || wanted_image_) return false;
+  CheckImage();
+  return true;
 }
 
 Result<> Workspace::ReadSettings() {
@@ -102,20 +133,78 @@ Result<> Workspace::ReadSettings() {
     record_.settings =
         MergeSettings(record_.settings, std::exchange(requests_.front().wish.changes, {}));
   }
-  const Json of_app =
-      TRY(context_.reader.SettingsOfApp(record_.identity.project, record_.identity.app));
-  std::string layers = fmt::format("{}{}", of_app.text(), record_.settings.text());
-  if (layers == read_layers_) return {};
-  settings_ = TRY(ResolveSettings(context_.options, of_app, record_.settings));
-  read_layers_ = std::move(layers);
+  const WorkspaceIdentity& identity = record_.identity;
+  const Json of_app = TRY(context_.reader.SettingsOfApp(identity.project, identity.app));
+  if (std::string layers = fmt::format("{}{}", of_app.text(), record_.settings.text());
+      layers != read_layers_) {
+    WorkspaceSettings settings = TRY(ResolveSettings(context_.options, of_app, record_.settings));
+    if (settings.image != provisions_.settings.image) wanted_image_.reset();
+    provisions_ = {.settings = std::move(settings), .is_dedicated = !identity.chat.empty()};
+    read_layers_ = std::move(layers);
+  }
+  wanted_ = read_layers_;
+  provisions_.skills.clear();
+  for (const std::string& reference : provisions_.settings.skills) {
+    Result<SkillVersion> skill = context_.skill_reader.Find(identity.project, reference);
+    if (!skill && skill.error().kind == ErrorKind::kNotFound) continue;  // It has been deleted.
+    wanted_ += provisions_.skills.emplace_back(TRY(std::move(skill))).archive.name;
+  }
+  if (!identity.is_of_skill()) return {};
+  const Result<SkillVersion> latest = context_.skill_reader.Find(identity.project, identity.user);
+  if (latest || latest.error().kind != ErrorKind::kNotFound) provisions_.seed = TRY(latest).archive;
   return {};
 }
 
+void Workspace::CheckImage() {
+  is_busy_ = true;
+  work_ = context_.backend->FindImage(
+      provisions_.settings.image, [this](const Result<std::string>& image) {
+        const FailedUpgrade& last = record_.failed_upgrade;
+        const bool has_just_failed =
+            image == last.image && Now() < Later(last.time, kUpgradeRetryDelay);
+        wanted_image_ =
+            image && (!has_just_failed || record_.state == kArchived) ? *image : record_.image;
+        if (!image) NoteFailedUpgrade("", image.error().message);
+        if (image == record_.image) record_.failed_upgrade = {};
+        is_busy_ = false;
+        Advance();
+      });
+}
+
+void Workspace::NoteFailedUpgrade(const std::string& image, const std::string& cause) {
+  record_.failed_upgrade = {.image = image, .message = ToUtf8(cause), .time = Now()};
+  wanted_image_ = record_.image;
+}
+
+Situation Workspace::Assess() const {
+  return {.state = record_.state,
+          .unfinished = record_.operation,
+          .step = record_.step,
+          .has_old_settings = wanted_ != applied_,
+          .has_old_image = wanted_image_.value_or(record_.image) != record_.image,
+          .must_absorb = !requests_.empty() && !requests_.front().wish.inflow.archive.name.empty()};
+}
+
+Result<> Workspace::OutcomeFor(WorkspaceState goal) const {
+  if (record_.state == kDeleted && goal != kDeleted)
+    return Fail("the workspace has been deleted", ErrorKind::kNotFound);
+  if (record_.state != kMerged || goal != kRunning) return {};
+  return Fail("the workspace has been merged into " + record_.merged_into, ErrorKind::kConflict);
+}
+
 void Workspace::AnswerFirst(const Result<>& result) {
-  if (requests_.front().wish.goal != kStopped) Touch();
-  const std::shared_ptr<Done> done = requests_.front().done.lock();
+  const Request request = std::move(requests_.front());
   requests_.pop_front();
-  if (done) (*done)(result);
+  if (request.wish.goal == kRunning || request.wish.goal == kPaused) Touch();
+  if (!MayBeBooted(record_)) wanted_image_.reset();  // Its name may mean another by the next start.
+  if (const auto done = request.done.lock()) (*done)(result);
+}
+
+void Workspace::Rest() {
+  hurry_.Cancel();
+  if (MayBeBooted(record_)) return WatchIdleness();
+  if (is_saved_ || record_.state == kDeleted) return std::exchange(on_dormant_, nullptr)();
+  retry_.Start(kRetryDelay, [this] { SaveAndAdvance(); });
 }
 
 void Workspace::Begin(const Transition& transition) {
@@ -126,95 +215,76 @@ void Workspace::Begin(const Transition& transition) {
 }
 
 void Workspace::RecordStep() {
-  Save([this](const Result<>& saved) {
+  const Step step = record_.operation->steps.at(record_.step);
+  if (step == Step::kPack) record_.archive = {.name = NewId(record_.id + "_") + ".tar.zst"};
+  Save([this, step](const Result<>& saved) {
     if (!saved && !record_.operation->is_teardown) return OnFailure(saved.error());
     Log(LogLevel::kInfo, "workspace_step")
         .With("id", record_.id)
         .With("operation", record_.operation->name)
-        .With("step", NameOf(record_.operation->steps.at(record_.step)));
+        .With("step", NameOf(step));
     MaybeCrash("");
-    TakeStep();
+    Steps::Orders orders{.provisions = provisions_,
+                         .draft_image = wanted_image_.value_or(record_.image)};
+    if (step == Step::kAbsorb) orders.inflow = requests_.front().wish.inflow;
+    steps_.Take(step, std::move(orders), std::bind_front(&Workspace::OnStepTaken, this));
   });
-}
-
-void Workspace::TakeStep() {
-  WorkspaceBackend& backend = *context_.backend;
-  const std::string& id = record_.id;
-  const auto done = std::bind_front(&Workspace::OnStepTaken, this);
-  switch (record_.operation->steps.at(record_.step)) {
-    case Step::kMakeDisk:
-      work_ = backend.MakeDisk(id, settings_.limits.disk, done);
-      return;
-    case Step::kBoot:
-      return Boot();
-    case Step::kPrepare:
-      return Prepare();
-    case Step::kFreeze:
-      work_ = backend.Freeze(id, done);
-      return;
-    case Step::kThaw:
-      work_ = backend.Thaw(id, done);
-      return;
-    case Step::kHalt:
-      Disconnect({record_.operation->result == kDeleted
-                      ? "the workspace was deleted meanwhile"
-                      : "the workspace stopped meanwhile: " + record_.last_stop.message,
-                  ErrorKind::kConflict});
-      work_ = backend.Halt(id, done);
-      return;
-    case Step::kRemoveDisk:
-      work_ = backend.RemoveDisk(id, done);
-      return;
-    case Step::kForget:
-      work_ = context_.workers.Run([records = context_.records, id] { return records.Remove(id); },
-                                   done);
-      return;
-  }
 }
 
 void Workspace::OnStepTaken(const Result<>& result) {
   if (!result) return OnFailure(result.error());
   MaybeCrash(".done");
-  if (record_.step + 1 < record_.operation->steps.size()) {
-    ++record_.step;
-    return RecordStep();
+  const Transition& operation = *record_.operation;
+  const Step taken = operation.steps.at(record_.step);
+  if (taken == Step::kPrepare) applied_ = wanted_;
+  if (taken == Step::kAbsorb) requests_.front().wish.inflow = {};
+  if (taken == Step::kAbsorb || taken == Step::kFillDraft) Touch();
+  if (++record_.step == operation.undoable_steps && operation.adopts_draft) {
+    ++record_.generation;
+    if (record_.image != wanted_image_) record_.failed_upgrade = {};
+    record_.image = wanted_image_.value_or(record_.image);
+    record_.startup = {};
   }
+  if (record_.step < operation.steps.size()) return RecordStep();
   record_.state = std::exchange(record_.operation, nullptr)->result;
-  const auto go_on = [this](const Result<>& /*saved*/) {
-    is_busy_ = false;
-    AdvanceSoon();
-  };
-  if (record_.state == kStopped || record_.state == kDeleted) must_stop_.reset();
-  // If this is not saved, a restart merely repeats the last step or stops the workspace.
-  record_.state == kDeleted ? go_on({}) : Save(go_on);
+  if (record_.state != kDeleted) return SaveAndAdvance();
+  is_busy_ = false;
+  AdvanceSoon();
 }
 
 void Workspace::OnFailure(const Error& error) {
   const Transition& failed = *record_.operation;
+  const bool is_undone = failed.UndoAt(record_.step) != nullptr || failed.name == "create";
   const std::string cause = ToUtf8(error.message);
   Log(LogLevel::kWarning, "workspace_failed")
       .With("id", record_.id)
       .With("operation", failed.name)
       .With("cause", cause);
   is_busy_ = false;
-  if (record_.state == kNew && !failed.is_teardown) {
-    record_.operation = &Transitions::All().remove;
+  if (failed.name == "upgrade" && is_undone) {
+    NoteFailedUpgrade(wanted_image_.value_or(""), cause);
+    return AdvanceSoon();  // Those who wait get the old one.
+  }
+  if (failed.name == "create") {
+    record_.operation = FindTransition("delete");
     record_.step = 0;
-  } else if (!failed.is_teardown && !must_stop_) {
+  }
+  if (!must_stop_)
     must_stop_ = {.kind = "failed",
                   .message = fmt::format("it failed to {}: {}", failed.name, cause)};
-  }
   // Those who wait for the same thing would only repeat it.
-  std::size_t count = 0;
-  while (count < requests_.size() && requests_[count].wish.goal == requests_.front().wish.goal)
-    ++count;
+  const auto is_alike = [&](const Wish& wish) {
+    return wish.goal == requests_.front().wish.goal &&
+           wish.inflow.chat == requests_.front().wish.inflow.chat;
+  };
+  auto count = std::ranges::find_if_not(requests_, is_alike, &Request::wish) - requests_.begin();
   for (; count > 0; --count) AnswerFirst(std::unexpected(error));
-  if (!failed.is_teardown || !requests_.empty()) return AdvanceSoon();
+  if (is_undone || !requests_.empty()) return AdvanceSoon();
   advancing_.reset();
   retry_.Start(kRetryDelay, [this] { Advance(); });
 }
 
-void Workspace::Save(Done done) {
+void Workspace::Save(Done<> done) {
   work_ = context_.workers.Run(
       [records = context_.records, record = record_] { return records.Save(record); },
       [this, done = std::move(done)](const Result<>& saved) mutable {
@@ -223,78 +293,29 @@ void Workspace::Save(Done done) {
       });
 }
 
-void Workspace::Rest() {
-  hurry_.Cancel();
-  if (computer_) return WatchIdleness();
-  if (is_saved_ || record_.state == kDeleted) return std::exchange(on_dormant_, nullptr)();
-  retry_.Start(kRetryDelay, [this] {
-    is_busy_ = true;
-    Save([this](const Result<>& /*saved*/) {
-      is_busy_ = false;
-      AdvanceSoon();
-    });
+// If this is not saved, a restart only repeats the last step or undoes the last operation.
+void Workspace::SaveAndAdvance() {
+  is_busy_ = true;
+  Save([this](const Result<>& /*saved*/) {
+    is_busy_ = false;
+    AdvanceSoon();
   });
-}
-
-void Workspace::Boot() {
-  work_ = context_.backend->Boot(
-      record_.id, record_.image, settings_.limits, [this](Result<BootedWorkspace> booted) {
-        if (!booted) return OnFailure(booted.error());
-        computer_ = std::make_unique<Computer>(context_.dialer, context_.options, settings_,
-                                               *std::move(booted), [this] { OnAgentLost(); });
-        OnStepTaken({});
-      });
-}
-
-void Workspace::Prepare() {
-  if (!computer_)
-    return OnFailure({"the workspace's agent has ended", ErrorKind::kWorkspaceFailed});
-  computer_->Prepare(settings_, !record_.identity.chat.empty(), [this](const Result<Json>& report) {
-    if (!report) return OnFailure(report.error());
-    applied_layers_ = read_layers_;
-    if (settings_.startup_script.empty() || report->text().size() > kLargestStartupReport) {
-      record_.startup = {};
-    } else if ((*report)["skipped"].text() == "true") {
-      // It keeps the report of the run that made this one needless.
-      if (record_.startup["skipped"].is(Json::Kind::kNull)) {
-        record_.startup = JsonWriter()
-                              .BeginObject()
-                              .Splice(record_.startup)
-                              .Splice(*report)
-                              .EndObject()
-                              .TakeJson();
-      }
-    } else if (!report->is(Json::Kind::kNull)) {
-      record_.startup = *report;
-    }
-    OnStepTaken({});
-  });
-}
-
-void Workspace::Disconnect(const Error& for_callers) {
-  idle_.Cancel();
-  if (const std::unique_ptr<Computer> computer = std::move(computer_))
-    computer->channel().AbortAll(for_callers);
 }
 
 void Workspace::OnAgentLost() {
-  must_stop_ = {.kind = "crashed", .message = "its agent ended"};
-  Disconnect({"the workspace's agent has ended; the next call starts it again",
-              ErrorKind::kWorkspaceFailed});
+  if (MayBeBooted(record_)) must_stop_ = {.kind = "crashed", .message = "its agent ended"};
   AdvanceSoon();
 }
 
 void Workspace::HurryStartup() {
   if (hurry_.pending()) return;
   hurry_.Start(kStartupGrace, [this] {
-    const auto stop = std::ranges::find_if(requests_, [](const Request& request) {
-      return request.wish.goal == kStopped || request.wish.goal == kDeleted;
-    });
+    const auto stop = std::ranges::find_if(requests_, EndsCompute, &Request::wish);
     if (stop == requests_.end()) return;
     HurryStartup();
-    if (!computer_ || !computer_->is_running_script()) return;
+    if (computer() == nullptr || !computer()->is_running_script()) return;
     must_stop_ = stop->wish.reason;
-    computer_->InterruptPreparing(
+    steps_.computer()->InterruptPreparing(
         {"the workspace was stopped during its startup script", ErrorKind::kConflict});
   });
 }
@@ -305,9 +326,9 @@ void Workspace::Touch() {
 }
 
 void Workspace::WatchIdleness() {
-  const Seconds limit = settings_.idle_time;
+  const Seconds limit = provisions_.settings.idle_time;
   idle_.Start(limit - (Clock::now() - last_use_), [this, limit] {
-    if (is_busy_ || !requests_.empty()) return;  // Rest comes back here.
+    if (is_busy_ || !requests_.empty() || !MayBeBooted(record_)) return;  // Rest comes back here.
     // The calls of a paused workspace would wait for ever.
     if (open_streams_ > 0 && record_.state == kRunning) Touch();
     if (Clock::now() - last_use_ < limit) return WatchIdleness();

@@ -5,69 +5,62 @@
 #include <deque>
 #include <memory>
 
-#include "base/workers.h"
-#include "workspace/computer.h"
-#include "workspace/records.h"
+#include "workspace/steps.h"
 
 namespace sandlot {
 
-struct WorkspaceContext {
-  EventLoop& loop;
-  Workers& workers;
-  WorkspaceRecords records;  // For the workers.
-  WorkspaceRecords reader;   // For the loop.
-  WorkspaceBackend* backend = nullptr;
-  Dialer& dialer;
-  WorkspaceOptions options;
-};
-
 class Workspace : public std::enable_shared_from_this<Workspace> {
  public:
-  using Done = std::move_only_function<void(Result<>)>;
-
   struct Wish {
     WorkspaceState goal = WorkspaceState::kRunning;
-    Json changes;  // To its own settings.
+    Json changes;   // To its own settings.
+    Inflow inflow;  // For the goal `stopped`.
+    bool retries_upgrade = false;
     StopReason reason{.kind = "requested", .message = "it was stopped on request"};
   };
 
-  // Whatever the record says, nothing of it runs. `on_dormant` may destroy this, and is called
-  // when the stored record says all that there is to know.
+  // Whatever the record says, nothing of it runs. `on_dormant` may destroy this, and is called when
+  // the stored record says all that there is to know.
   Workspace(const WorkspaceContext& context, WorkspaceRecord record,
             std::function<void()> on_dormant);
 
   // Once asked for, it is done even if the operation is destroyed. Never calls back before it
   // returns.
-  std::unique_ptr<Operation> Reach(Wish wish, Done done);
+  std::unique_ptr<Operation> Reach(Wish wish, Done<> done);
   void Stop(StopReason reason);
 
   // Wakes it, and then opens `stream` on its agent. It is not idle while the stream lives.
   void Open(Stream& stream, const Json& request);
 
   const WorkspaceRecord& record() const { return record_; }
-  const Computer* computer() const { return computer_.get(); }  // Null unless it is booted.
+
+  // Null unless it is running or paused.
+  const Computer* computer() const;
 
  private:
   struct Request {
     Wish wish;
-    std::weak_ptr<Done> done;
+    std::weak_ptr<Done<>> done;
   };
 
   void AdvanceSoon();
   void Advance();
+  bool MustWait(std::optional<WorkspaceState> goal);
   Result<> ReadSettings();
+  void CheckImage();
+  void NoteFailedUpgrade(const std::string& image, const std::string& cause);
+  Situation Assess() const;
+  Result<> OutcomeFor(WorkspaceState goal) const;
   void AnswerFirst(const Result<>& result);
-  void Begin(const Transition& transition);
-  void RecordStep();
-  void TakeStep();
-  void OnStepTaken(const Result<>& result);
-  void OnFailure(const Error& error);
-  void Save(Done done);
   void Rest();
 
-  void Boot();
-  void Prepare();
-  void Disconnect(const Error& for_callers);
+  void Begin(const Transition& transition);
+  void RecordStep();
+  void OnStepTaken(const Result<>& result);
+  void OnFailure(const Error& error);
+  void Save(Done<> done);
+  void SaveAndAdvance();
+
   void OnAgentLost();
   void HurryStartup();
   void Touch();
@@ -81,10 +74,12 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
   bool is_busy_ = false;
   bool is_saved_ = true;
   std::optional<StopReason> must_stop_;  // It has lost its computer, or cannot trust it.
-  std::string read_layers_;              // The text of the app's and its own settings,
-  WorkspaceSettings settings_;           // what they come to,
-  std::string applied_layers_;           // and the text that the computer was last prepared with.
-  std::unique_ptr<Computer> computer_;
+  Provisions provisions_;
+  std::string read_layers_;                  // The text of the settings that those come from,
+  std::string wanted_;                       // the same with the versions of the skills,
+  std::string applied_;                      // and what the computer was last prepared with.
+  std::optional<std::string> wanted_image_;  // Its id, once looked up.
+  Steps steps_;
   std::unique_ptr<Operation> work_;
   std::unique_ptr<Operation> advancing_;
   std::size_t open_streams_ = 0;

@@ -12,10 +12,13 @@ namespace sandlot {
 // It looks again after each wait, since another request may have made or deleted the workspace.
 class WorkspaceService::Ensuring final : public Operation {
  public:
-  Ensuring(WorkspaceService& service, WorkspaceIdentity identity, Json changes, Found done)
+  // `own_settings` are for one that it creates.
+  Ensuring(WorkspaceService& service, WorkspaceIdentity identity, Json own_settings,
+           Workspace::Wish wish, Found done)
       : service_(service),
         identity_(std::move(identity)),
-        changes_(std::move(changes)),
+        own_settings_(std::move(own_settings)),
+        wish_(std::move(wish)),
         done_(std::move(done)) {}
 
   Result<> Look() {
@@ -25,13 +28,17 @@ class WorkspaceService::Ensuring final : public Operation {
       workspace = &service_.Revive({.id = NewId("ws_"),
                                     .identity = identity_,
                                     .image = image_,
-                                    .settings = MergeSettings(Json(), changes_),
                                     .created_at = Now(),
-                                    .used_at = Now()});
+                                    .used_at = Now(),
+                                    .settings = MergeSettings(Json(), own_settings_)});
     }
-    waiting_ = workspace->Reach({.changes = changes_}, [this, workspace](const Result<>& awake) {
-      if (workspace->record().state == WorkspaceState::kDeleted) return LookAgain();
-      Finish(awake ? Result<WorkspaceRecord>(workspace->record()) : std::unexpected(awake.error()));
+    waiting_ = workspace->Reach(wish_, [this, workspace](const Result<>& reached) {
+      const WorkspaceState state = workspace->record().state;
+      // The chat's files are in the user's workspace now.
+      if (state == WorkspaceState::kMerged) identity_.chat.clear();
+      if (state == WorkspaceState::kDeleted || state == WorkspaceState::kMerged) return LookAgain();
+      Finish(reached ? Result<WorkspaceRecord>(workspace->record())
+                     : std::unexpected(reached.error()));
     });
     return {};
   }
@@ -45,7 +52,7 @@ class WorkspaceService::Ensuring final : public Operation {
                   ErrorKind::kStorageFull);
     }
     const Json of_app = TRY(context.reader.SettingsOfApp(identity_.project, identity_.app));
-    const WorkspaceSettings settings = TRY(ResolveSettings(context.options, of_app, changes_));
+    const WorkspaceSettings settings = TRY(ResolveSettings(context.options, of_app, own_settings_));
     waiting_ = context.backend->FindImage(settings.image, [this](const Result<std::string>& image) {
       if (!image) return Finish(std::unexpected(image.error()));
       image_ = *image;
@@ -62,7 +69,8 @@ class WorkspaceService::Ensuring final : public Operation {
 
   WorkspaceService& service_;
   WorkspaceIdentity identity_;
-  Json changes_;
+  Json own_settings_;
+  Workspace::Wish wish_;
   Found done_;
   std::string image_;
   std::unique_ptr<Operation> waiting_;
@@ -73,10 +81,14 @@ WorkspaceService::WorkspaceService(EventLoop& loop, Storage& storage, Dialer& di
     : context_{.loop = loop,
                .workers = storage.workers(),
                .records = WorkspaceRecords(storage.database()),
+               .skills = Skills(storage.database(), storage.archives()),
                .reader = WorkspaceRecords(storage.reader()),
+               .skill_reader = Skills(storage.reader(), storage.archives()),
+               .archives = storage.archives(),
                .backend = backend,
                .dialer = dialer,
-               .options = std::move(options)} {
+               .options = std::move(options),
+               .hand_over = std::bind_front(&WorkspaceService::HandOver, this)} {
   if (backend == nullptr) {
     MarkUnavailable("it has no back end for them");
   } else {
@@ -89,9 +101,13 @@ void WorkspaceService::MarkUnavailable(const std::string& why) {
 }
 
 Result<> WorkspaceService::Recover() {
+  TRY(context_.archives.Recover([this](const std::string& name) -> Result<bool> {
+    return std::ranges::count(TRY(context_.reader.ArchivesInUse()), name) > 0;
+  }));
   if (context_.backend == nullptr) return {};
   std::vector<WorkspaceRecord> records = TRY(context_.reader.Unsettled());
   for (WorkspaceRecord& record : records) Revive(std::move(record));
+  idle_archiver_.emplace(context_, live_, std::bind_front(&WorkspaceService::Order, this));
   return {};
 }
 
@@ -149,24 +165,52 @@ Result<Workspace*> WorkspaceService::Find(const WorkspaceIdentity& identity) {
 
 auto WorkspaceService::Ensure(const Project& project, const WorkspaceIdentity& identity,
                               const Json& changes, Found done) -> Started {
-  TRY(CheckOwnerName(identity.app, "app"));
+  TRY(identity.is_of_skill() ? CheckSkillName(identity.user) : CheckOwnerName(identity.app, "app"));
   TRY(CheckOwnerName(identity.user, "user"));
   if (!identity.chat.empty()) TRY(CheckOwnerName(identity.chat, "chat"));
   TRY(CheckUsable(project, identity.app));
-  TRY(CheckSettings(context_.options, changes));
-  auto ensuring = std::make_unique<Ensuring>(*this, identity, changes, std::move(done));
+  const WorkspaceSettings settings = TRY(CheckSettings(context_.options, changes));
+  for (const std::string& skill : settings.skills)
+    TRY(context_.skill_reader.Find(project.name, skill));
+  auto ensuring = std::make_unique<Ensuring>(*this, identity, changes,
+                                             Workspace::Wish{.changes = changes}, std::move(done));
   TRY(ensuring->Look());
   return ensuring;
 }
 
-auto WorkspaceService::Reach(const Project& project, const std::string& id, WorkspaceState goal,
-                             Found done) -> Started {
+auto WorkspaceService::HandOver(const WorkspaceRecord& source, Done<std::string> done) -> Started {
+  WorkspaceIdentity target = source.identity;
+  const Workspace::Wish wish{
+      .goal = WorkspaceState::kStopped,
+      .inflow{.archive = source.archive, .chat = std::exchange(target.chat, "")},
+      .reason{.kind = "consolidation", .message = "chats' workspaces were being merged"}};
+  auto ensuring = std::make_unique<Ensuring>(
+      *this, target, source.settings, wish,
+      [done = std::move(done)](Result<WorkspaceRecord> found) mutable {
+        done(found ? Result<std::string>(found->id) : std::unexpected(found.error()));
+      });
+  TRY(ensuring->Look());
+  return ensuring;
+}
+
+auto WorkspaceService::Reach(const Project& project, const std::string& id,
+                             const Workspace::Wish& wish, Found done) -> Started {
   Workspace& workspace = *TRY(Load(project, id));
-  if (goal == WorkspaceState::kRunning) TRY(CheckUsable(project, workspace.record().identity.app));
-  return workspace.Reach({.goal = goal}, [&workspace,
-                                          done = std::move(done)](const Result<>& reached) mutable {
+  if (wish.goal == WorkspaceState::kRunning)
+    TRY(CheckUsable(project, workspace.record().identity.app));
+  return workspace.Reach(wish, [&workspace,
+                                done = std::move(done)](const Result<>& reached) mutable {
     done(reached ? Result<WorkspaceRecord>(workspace.record()) : std::unexpected(reached.error()));
   });
+}
+
+auto WorkspaceService::Order(const std::string& id, const Workspace::Wish& wish, Done<> done)
+    -> Started {
+  TRY(availability_);
+  if (live_.contains(id)) return live_[id]->Reach(wish, std::move(done));
+  std::vector<WorkspaceRecord> found = TRY(context_.reader.WithId(id));
+  if (found.empty()) return Fail("the workspace has been deleted", ErrorKind::kNotFound);
+  return Revive(std::move(found[0])).Reach(wish, std::move(done));
 }
 
 Result<std::unique_ptr<Stream>> WorkspaceService::Call(const Project& project,

@@ -3,6 +3,7 @@
 
 #include "project/storage.h"
 #include "workspace/disk_watch.h"
+#include "workspace/idle_archiver.h"
 
 namespace sandlot {
 
@@ -18,8 +19,10 @@ class WorkspaceService {
   // Stopping and deleting go on, if there is a back end.
   void MarkUnavailable(const std::string& why);
 
-  // Finishes or undoes what the last daemon left.
+  // Finishes or undoes what the last daemon left, and starts archiving idle ones.
   Result<> Recover();
+
+  const Result<>& availability() const { return availability_; }
 
   // Whether workspaces can be started and used. `app` may be empty.
   Result<> CheckUsable(const Project& project, const std::string& app) const;
@@ -28,7 +31,11 @@ class WorkspaceService {
   Started Ensure(const Project& project, const WorkspaceIdentity& identity, const Json& changes,
                  Found done);
 
-  Started Reach(const Project& project, const std::string& id, WorkspaceState goal, Found done);
+  Started Reach(const Project& project, const std::string& id, const Workspace::Wish& wish,
+                Found done);
+
+  // The same for the operator, whatever the project.
+  Started Order(const std::string& id, const Workspace::Wish& wish, Done<> done);
 
   // Wakes it and makes the call, which is from MakeCall. Nothing arrives before this returns.
   Result<std::unique_ptr<Stream>> Call(const Project& project, const std::string& id,
@@ -46,6 +53,7 @@ class WorkspaceService {
  private:
   class Ensuring;
 
+  Started HandOver(const WorkspaceRecord& source, Done<std::string> done);
   Workspace& Revive(WorkspaceRecord record);
   Result<Workspace*> Load(const Project& project, const std::string& id);
   Result<Workspace*> Find(const WorkspaceIdentity& identity);  // Null if there is none.
@@ -55,6 +63,7 @@ class WorkspaceService {
   LiveWorkspaces live_;
   std::map<WorkspaceIdentity, std::string> live_ids_;
   std::optional<DiskWatch> disk_watch_;
+  std::optional<IdleArchiver> idle_archiver_;
 };
 
 }  // namespace sandlot

@@ -1,10 +1,12 @@
-"""Small tar and OCI archives."""
+"""Small tar, zip and OCI archives."""
 
 import gzip
 import hashlib
 import io
 import json
+import subprocess
 import tarfile
+import zipfile
 
 
 def tar(*entries):
@@ -35,3 +37,31 @@ def oci(*layers, architecture="amd64"):
     platforms = [manifest | {"platform": {"architecture": name}} for name in ("s390x", "amd64")]
     index = json.dumps({"manifests": [add({"manifests": platforms})]}).encode()
     return tar(("index.json", index), *blobs.items())
+
+
+class RawName(zipfile.ZipInfo):
+    """A name in some other encoding than UTF-8, or in UTF-8 without the flag that says so."""
+
+    def __init__(self, name):
+        super().__init__(name.decode("cp437"))
+
+    def _encodeFilenameFlags(self):
+        return self.filename.encode("cp437"), self.flag_bits
+
+
+def zipped(files, encoding=None):
+    """Each value is a file's content, or a pair of a mode and that."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for name, content in files.items():
+            entry = RawName(name.encode(encoding)) if encoding else zipfile.ZipInfo(name)
+            if isinstance(content, tuple):
+                entry.external_attr, content = content[0] << 16, content[1]
+            else:
+                entry.create_system = 0  # MS-DOS, as Windows writes it.
+            writer.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return archive.getvalue()
+
+
+def zstd(content, *options):
+    return subprocess.run(["zstd", *options], input=content, capture_output=True, check=True).stdout

@@ -60,6 +60,20 @@ def images():
 
 
 @pytest.fixture
+def add_image(images):
+    """Adds a copy of the default image that also has the directory /ID, and returns that id."""
+    (default,) = os.scandir(images["image_directory"])
+
+    def add(digit):
+        copy = Path(images["image_directory"], digit * 16)
+        subprocess.run(["cp", "--archive", "--link", default, copy], check=True)
+        (copy / copy.name).mkdir()
+        return copy.name
+
+    return add
+
+
+@pytest.fixture
 def start_daemon(tmp_path):
     """For a test that needs its own settings, or harms its daemon."""
     with contextlib.ExitStack() as stack:

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from harness import PATIENCE, ROOT, SANDLOT, sandlot
+from workspaces import DISK
 
 
 def test_run_prints_outputs_alone_on_stdout(tmp_path):
@@ -40,10 +41,10 @@ def test_run_refuses_what_it_cannot_use(tmp_path, name, content, arguments, caus
 
 
 @pytest.mark.jail
-def test_doctor_finds_every_layer():
-    done = sandlot("doctor")
+def test_doctor_finds_every_layer(tmp_path):
+    done = sandlot("doctor", "--data-dir", tmp_path, workspaces_disk=DISK)
     assert done.returncode == 0, done.stdout
-    layers = "kernel user cgroups seccomp image python javascript".split()
+    layers = "kernel user cgroups seccomp image python javascript workspaces".split()
     assert [line.split()[:2] for line in done.stdout.splitlines()] == [["ok", n] for n in layers]
     assert done.stdout.count("forked") == 2
 
@@ -76,7 +77,8 @@ def test_a_wrong_setting_stops_start_up(tmp_path):
 def test_the_benchmark_runs_and_checks_its_replies():
     image = sandlot("image", "build").stdout.strip()
     report = subprocess.check_output(
-        [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2"],
+        [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2",
+         "--scale", "0.005"],
         text=True, timeout=PATIENCE)
     assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
-    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 3
+    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 16

@@ -194,7 +194,7 @@ def old_data(tmp_path):
 
 
 def test_a_database_of_the_first_schema_opens_whole(start_daemon, old_data, tmp_path):
-    old_data.executescript((ROOT / "tests/e2e/schema-1.sql").read_text())
+    old_data.executescript((ROOT / "tests/e2e/formats/schema-1.sql").read_text())
     ((file_id,),) = old_data.execute("SELECT id FROM files")
     (tmp_path / "data/files" / file_id).write_bytes(b"abc")
     daemon = start_daemon(vault_key="v" * 32, history_expiry_seconds=0)

@@ -1,13 +1,15 @@
 import fcntl
 import os
 import pty
+import re
 import struct
 import subprocess
 import termios
 
 import pytest
 
-from harness import PATIENCE, SANDLOT, environment, sandlot
+from archives import zipped
+from harness import PATIENCE, SANDLOT, environment, sandlot, wait_until
 from workspaces import Workspace
 
 
@@ -79,14 +81,62 @@ def test_shell_is_a_terminal(cli, settings):
     assert "no workspace" in cli("shell", "ws_1", status=2).stderr
 
 
-def test_prune_keeps_the_image_that_a_workspace_is_pinned_to(images, start_daemon, tmp_path):
-    (default,) = os.scandir(images["image_directory"])
-    for name in "a" * 16, "b" * 16:
-        copy = f"{images['image_directory']}/{name}"
-        subprocess.run(["cp", "--archive", "--link", default, copy], check=True)
-        os.mkdir(f"{copy}/{name}")
+def test_prune_keeps_the_image_that_a_workspace_is_pinned_to(images, add_image, start_daemon):
+    pinned, archived, unused = map(add_image, "abc")
     daemon = start_daemon(**images)
-    workspace = Workspace(daemon, image="a" * 16)
-    workspace.ensure(image="b" * 16), workspace.post("/stop")
-    assert daemon.cli("image", "prune", **images) == f"removed {'b' * 16}\n"
-    assert workspace.sh("ls -d /aaa*") == "/" + "a" * 16
+    daemon.ok("PUT", "/v1/apps/app", {"image": pinned})
+    workspace = Workspace(daemon)
+    workspace.post("/stop"), Workspace(daemon, image=archived).post("/archive")
+    assert daemon.cli("image", "prune", **images) == f"removed {unused}\n"
+    assert workspace.sh("ls -d /aaa*") == "/" + pinned
+
+
+def test_export_and_import_carry_a_workspace_over(cli, tmp_path):
+    cli("exec", "shop/ann", "mkdir -p 空/dir; echo hi >a; chmod 750 a; ln -s a link; touch -d @9 a")
+    assert cli("archive", "shop/ann").stdout.split()[1] == "archived"
+    cli("export", "shop/ann", tmp_path / "ann.tar.zst")
+    assert "archived" in cli("list").stdout
+    assert cli("import", "shop/bob", tmp_path / "ann.tar.zst").stdout.startswith("5 entries")
+    cli("export", "shop/bob", tmp_path / "bob.tar.zst")
+    cli("import", "shop/cy", tmp_path / "bob.tar.zst", "--chat", "c")
+    look = "cat link; stat -c '%a %Y' a; ls 空"
+    assert cli("exec", "shop/cy", "--chat", "c", look).stdout == "hi\n750 9\ndir\n"
+
+
+def test_import_takes_a_directory_or_a_zip_and_overwrites_nothing(cli, tmp_path):
+    (tmp_path / "volume/报告").mkdir(parents=True)
+    (tmp_path / "volume/报告/a.txt").write_text("first")
+    (tmp_path / "volume/out").symlink_to("/etc/passwd")
+    for _ in range(2):
+        assert "0 got a number" in cli("import", "shop/ann", tmp_path / "volume").stdout
+    (tmp_path / "a.zip").write_bytes(zipped({"报告\\a.txt": "second", "b": "b"}, "gbk"))
+    assert "1 got a number" in cli("import", "shop/ann", tmp_path / "a.zip").stdout
+    (tmp_path / "b.zip").write_bytes(zipped({"表.txt": "third"}, "cp932"))
+    cli("import", "shop/ann", tmp_path / "b.zip", "--encoding", "cp932")
+    look = "ls -A; readlink out; cat 报告/a.txt 报告/a-1.txt 表.txt"
+    assert cli("exec", "shop/ann", look).stdout.split() == [
+        "b", "out", "报告", "表.txt", "/etc/passwd", "firstsecondthird"]
+
+
+@pytest.mark.parametrize("content, cause", [
+    (b"text", "no directory, zip or export"),
+    (zipped({"a": "a", "../b": "b"}), "../b"),
+    (zipped({"a": "a", "b": "b" * 99})[:-30], "zip cannot be read"),
+    (zipped({"a": "a", "b": ""}).replace(b"\x43\xbe\xb7\xe8", b"\0\0\0\1"), "CRC"),
+], ids=["text", "outside", "cut", "damaged"])
+def test_a_bad_import_adds_nothing(cli, tmp_path, content, cause):
+    (tmp_path / "given").write_bytes(content)
+    assert cause in cli("import", "shop/ann", tmp_path / "given", status=2).stderr
+    wait_until(lambda: cli("exec", "shop/ann", "ls -A").stdout == "", "nothing is left")
+
+
+def test_skill_publish_gives_a_directory_and_its_zip_one_version(settings, tmp_path):
+    text = "---\nname: notes\ndescription: Takes notes\n---\n"
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/SKILL.md").write_text(text)
+    (tmp_path / "notes.zip").write_bytes(zipped({"notes/SKILL.md": text}))
+    (version,) = {sandlot("skill", "publish", tmp_path / name, **settings).stdout
+                  for name in ("notes", "notes.zip")}
+    assert re.fullmatch("notes@[0-9a-f]{12}\n", version)
+    (tmp_path / "notes/SKILL.md").unlink()
+    assert "no SKILL.md" in sandlot("skill", "publish", tmp_path / "notes", **settings).stderr

@@ -1,16 +1,43 @@
-"""The lifecycle under crashes, a full host, and random concurrent requests."""
+"""The lifecycle under crashes and on a full host."""
 
 import os
-import random
 import signal
-import time
-from collections import namedtuple
-from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from harness import PATIENCE, assert_refused, wait_until
-from workspaces import CUT_OFF, Workspace, held_by
+from harness import PATIENCE, assert_refused, sandlot, wait_until
+from workspaces import CUT_OFF, ROOT_KEY, Workspace, consolidate, held_by
+
+# Before a step and after it. Only the second tries anything that depends on the kind of disk.
+SIDES = {"image": ["", ".done"], "directory": [".done"]}
+
+
+def steps_of(daemon):
+    return sorted({f"{e['operation']}.{e['step']}" for e in daemon.events("workspace_step")})
+
+
+def kill_during(daemon, action):
+    launchers = daemon.process.descendants()
+    with pytest.raises(CUT_OFF):
+        action()
+    assert daemon.popen.wait(PATIENCE) == -signal.SIGKILL
+    ids = {event["id"] for event in daemon.events("workspace_step")}
+    wait_until(lambda: not any(p.alive for p in launchers) and not any(map(held_by, ids)),
+               "nothing of it is left")
+
+
+def assert_recovered(daemon, point):
+    """Each workspace has one disk or one archive, and there are no others."""
+    def settled():
+        listed = daemon.ok("GET", "/v1/workspaces")["workspaces"]
+        return all(w["state"] in ("stopped", "archived", "merged") for w in listed) and listed
+
+    listed, data = wait_until(settled, f"all has stopped after {point}"), daemon.directory / "data"
+    disks = [name.split("_g")[0] for name in os.listdir(data / "workspaces")]
+    assert sorted(disks) == sorted(w["id"] for w in listed if w["state"] == "stopped"), point
+    assert {path.name for path in (data / "archives").rglob("*") if path.is_file()} == {
+        w["archive"]["name"] for w in listed if w["state"] != "stopped"}, point
+    return listed
 
 
 def use_every_operation(workspace, files, user):
@@ -33,42 +60,82 @@ def use_every_operation(workspace, files, user):
 
 
 @pytest.mark.parametrize("disk", ["image", "directory"])
-def test_a_kill_at_every_step_loses_nothing_and_leaks_nothing(start_daemon, tmp_path, disk):
-    settings = {"workspaces_disk": disk, "runs_warm": "python"}
-    disks = tmp_path / "data/workspaces"
+def test_a_kill_at_every_step_loses_nothing_and_leaks_nothing(start_daemon, disk):
+    settings = {"workspaces_disk": disk, "runs_warm": ""}
     daemon, files = start_daemon(**settings), []
     workspace = Workspace(daemon, startup_script="echo STARTED=yes >>$SANDLOT_ENV")
     assert workspace.held() == {"processes", "cgroups",
                                 "loop devices" if disk == "image" else "mounts"}
     use_every_operation(workspace, files, "first")
-    steps = sorted({f"{e['operation']}.{e['step']}" for e in daemon.events("workspace_step")})
-    assert len(steps) == 10
+    assert len(steps := steps_of(daemon)) == 13
 
-    for point in [step + side for step in steps for side in ("", ".done")]:
+    for point in [step + side for step in steps for side in SIDES[disk]]:
         daemon.stop()
         workspace.client = daemon = start_daemon(workspaces_crash_at=point, **settings)
-        launchers = daemon.process.descendants()
-        with pytest.raises(CUT_OFF):
-            use_every_operation(workspace, files, point)
-        assert daemon.popen.wait(PATIENCE) == -signal.SIGKILL
-        ids = {event["id"] for event in daemon.events("workspace_step")}
-        wait_until(lambda: not any(p.alive for p in launchers) and not any(map(held_by, ids)),
-                   f"nothing is left after {point}")
-
+        kill_during(daemon, lambda: use_every_operation(workspace, files, point))
         workspace.client = daemon = start_daemon(**settings)
-
-        def settled():
-            listed = daemon.ok("GET", "/v1/workspaces")["workspaces"]
-            return all(w["state"] == "stopped" for w in listed) and {w["id"] for w in listed}
-
-        assert wait_until(settled, f"all has stopped after {point}") == set(os.listdir(disks))
-        assert len(os.listdir(disks)) == (2 if point.startswith(
+        assert len(assert_recovered(daemon, point)) == (2 if point.startswith(
             ("create", "configure", "pause", "resume", "stop")) else 1), point
         assert workspace.sh(f"cat {' '.join(files)}; echo $STARTED") == "".join(files) + "yes"
         assert workspace.sh("cat /root/*") == "".join(sorted(files[1::2]))
         with Workspace(daemon, user=point) as retried:
             assert retried.sh("echo works") == "works"
         workspace.post("/stop")
+
+
+@pytest.mark.parametrize("disk", ["image", "directory"])
+def test_nor_does_one_while_it_archives_restores_upgrades_or_merges(
+        images, add_image, start_daemon, tmp_path, disk):
+    settings = images | {"workspaces_disk": disk, "runs_warm": "", "root_key": ROOT_KEY}
+    daemon, content = start_daemon(**settings), os.urandom(3 << 20)
+    workspace = Workspace(daemon)
+    workspace.write("a", content)
+    both_images = [workspace.record["image"], add_image("a")]
+
+    def upgrade():
+        both_images.reverse()
+        assert workspace.ensure(image=both_images[0])["image"] == both_images[0]
+
+    def add_chat():
+        workspace.sh("rm -rf sessions")
+        Workspace(daemon, **workspace.identity, scope="chat", chat=os.urandom(6).hex()).write(
+            "b", content)
+
+    actions = dict.fromkeys(["archive", "restore"], lambda: (
+        workspace.post("/archive"), workspace.post("/resume")))
+    actions |= dict.fromkeys(["absorb", "merge"], lambda: consolidate(daemon, dry_run=False))
+    actions["upgrade"] = upgrade
+    add_chat()
+    for operation in "archive", "upgrade", "merge":
+        actions[operation]()
+    steps = [step for step in steps_of(daemon) if step.split(".")[0] in actions]
+    streaming = [step for step in steps if step.endswith(("pack", "fill_draft", "absorb"))]
+    assert (len(steps), len(streaming)) == (12, 5)
+    # A second point is a kill while it recovers from the first.
+    kills = [[step + side] for step in steps for side in SIDES[disk]]
+    kills += [[f"{step}.midway"] for step in streaming]
+    kills += [["upgrade.try_draft.done", f"keep_disk.{step}.done"]
+              for step in ("halt", "remove_draft", "drop_archive")]
+    kills += [["restore.fill_draft.midway", "keep_archive.remove_draft.done"]]
+
+    for point, *later_points in kills:
+        is_merge = point.startswith(("absorb", "merge"))
+        if is_merge:
+            add_chat()
+        daemon.stop()
+        workspace.client = daemon = start_daemon(workspaces_crash_at=point, **settings)
+        kill_during(daemon, actions[point.split(".")[0]])
+        for later in later_points:
+            assert sandlot("serve", "--listen", "127.0.0.1:0", "--data-dir", tmp_path / "data",
+                           workspaces_crash_at=later, **settings).returncode == -signal.SIGKILL
+        workspace.client = daemon = start_daemon(**settings)
+        assert_recovered(daemon, point)
+        assert consolidate(daemon, dry_run=False)["status"] == "done", point
+        assert workspace.read("a") == content, point
+        if is_merge:
+            assert workspace.sh("find . -type f -printf '%f %s\\n' | sort").splitlines() == [
+                f"{name} {len(content)}" for name in "ab"], point
+        assert workspace.ensure(image=both_images[0])["image"] == both_images[0], point
 
 
 def test_a_paused_workspace_goes_with_a_killed_launcher(start_daemon):
@@ -95,95 +162,3 @@ def test_a_host_that_is_low_on_disk_stops_only_what_grows(start_daemon):
                  background=True)
     assert "workspaces.reserve_mib" in growing.wait_for("stopped")["last_stop"]["message"]
     assert quiet.get()["state"] == "running" and growing.file("DELETE", "big").status == 200
-
-
-# The model. `stops` counts stops and deletions, which end the calls that are under way.
-World = namedtuple("World", "id state text stops")
-Call = namedtuple("Call", "kind id argument status seen")
-LIFECYCLE = ["ensure", "stop", "pause", "resume", "delete"]
-
-
-def after_lifecycle(world, call):
-    """The world after a lifecycle call, or None if that call cannot have answered as it did."""
-    if call.kind == "ensure":
-        if call.status != 200 or (world.id not in (None, call.seen)):
-            return None
-        return World(call.seen, "running", world.text if world.id else "", world.stops)
-    if call.id != world.id:
-        # Of two deletions at once, both may be told that it is done.
-        return world if call.status == 404 or call.kind == "delete" else None
-    state = {"stop": "stopped", "resume": "running", "delete": "deleted",
-             "pause": "stopped" if world.state == "stopped" else "paused"}[call.kind]
-    if (call.status, call.seen) != (200, state):
-        return None
-    stops = world.stops + (state in ("stopped", "deleted"))
-    return World(None if state == "deleted" else world.id, state, world.text, stops)
-
-
-def explanations(world, waiting, awake=(), cut=()):
-    """Every world that some order of the calls ends in. A use wakes it, and acts later."""
-    if not waiting and not awake and all(stops < world.stops for stops in cut):
-        yield world._replace(stops=0)
-    for i, call in enumerate(waiting):
-        rest = waiting[:i] + waiting[i + 1:]
-        if call.kind in LIFECYCLE:
-            if after := after_lifecycle(world, call):
-                yield from explanations(after, rest, awake, cut)
-        elif call.id != world.id:
-            if call.status == 404:
-                yield from explanations(world, rest, awake, cut)
-        else:
-            woken = world._replace(state="running")
-            yield from explanations(woken, rest, (*awake, (call, world.stops)), cut)
-    for i, (call, stops) in enumerate(awake):
-        rest = awake[:i] + awake[i + 1:]
-        text = {"write": call.argument, "append": world.text + call.argument}.get(call.kind)
-        acted = world if text is None else world._replace(text=text)
-        if call.status == 409:
-            for outcome in {world, acted if stops == world.stops else world}:
-                yield from explanations(outcome, waiting, rest, (*cut, stops))
-        elif call.status == 200 and stops == world.stops and (text or call.seen == world.text):
-            yield from explanations(acted, waiting, rest, cut)
-
-
-def perform(client, kind, workspace_id, argument, delay):
-    time.sleep(delay)
-    url = f"/v1/workspaces/{workspace_id}"
-    response = client.call(*{
-        "ensure": ("POST", "/v1/workspaces", {"app": "a", "user": "u"}),
-        "delete": ("DELETE", url),
-        "write": ("PUT", f"{url}/files/text", argument),
-        "append": ("POST", f"{url}/exec", {"command": f"printf {argument} >>text"}),
-        "read": ("POST", f"{url}/exec", {"command": "cat text"}),
-    }.get(kind, ("POST", f"{url}/{kind}")))
-    member = {"ensure": "id", "read": "stdout"}.get(kind, "state")
-    return Call(kind, workspace_id, argument, response.status, response.json.get(member))
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_random_concurrent_operations_agree_with_a_model(client, seed):
-    chance = random.Random(seed)
-    worlds, known, ids = {World(None, "deleted", "", 0)}, "ws_none", set()
-    with ThreadPoolExecutor(4) as pool:
-        for turn in range(120):
-            kinds = chance.choices([*LIFECYCLE, "write", "append", "read"],
-                                   [3, 3, 3, 1, 1, 2, 2, 4], k=chance.randint(1, 4))
-            # A write that replaces the file would hide an append that is under way.
-            kinds = [kind for kind in kinds if kind != "append" or "write" not in kinds]
-            futures = [pool.submit(perform, client, kind, known, f"{turn}.{i},",
-                                   chance.choice([0, 0, 0.002, 0.02]))
-                       for i, kind in enumerate(kinds)]
-            calls = []
-            while wait(futures, 0.3).not_done:  # A call that a pause has frozen.
-                calls.append(perform(client, "resume", known, "", 0))
-            calls += [future.result() for future in futures]
-            listed = client.ok("GET", "/v1/workspaces")["workspaces"]
-            (now,) = [(w["id"], w["state"]) for w in listed] or [(None, "deleted")]
-            before, known = worlds, now[0] or known
-            worlds = {after for world in before for after in explanations(world, tuple(calls))
-                      if after[:2] == now}
-            assert worlds, (turn, before, calls, now)
-            ids.add(known)
-    client.call("DELETE", f"/v1/workspaces/{known}")
-    folders = set(os.listdir(client.directory / "data/workspaces"))
-    assert len(ids) > 5 and not ids & folders and not any(map(held_by, ids))

@@ -8,12 +8,9 @@ import time
 import pytest
 
 from harness import Daemon, assert_refused, sandlot, wait_until
-from workspaces import Workspace
+from workspaces import DISK, HAS_LOOP_DEVICES, Workspace
 
 pytestmark = pytest.mark.jail
-
-HAS_LOOP_DEVICES = os.access("/dev/loop-control", os.W_OK)
-DISK = "image" if HAS_LOOP_DEVICES else "directory"
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,10 @@ from urllib.parse import quote, urlencode
 
 from harness import Process, events, wait_until
 
+ROOT_KEY = "test-root-key"
+HAS_LOOP_DEVICES = os.access("/dev/loop-control", os.W_OK)
+DISK = "image" if HAS_LOOP_DEVICES else "directory"
+
 
 class Workspace:
     def __init__(self, client, app="app", user=None, **members):
@@ -79,8 +83,19 @@ class Workspace:
         (agent,) = [p for p in self.client.find("sandlot-agent") if self.id in p.read("cgroup")]
         return agent
 
+    def disks(self):
+        names = os.listdir(self.client.directory / "data/workspaces")
+        return [name for name in names if name.startswith(self.id)]
+
+    def archives(self):
+        return list(self.client.directory.glob(f"data/archives/{self.id}*"))
+
     def held(self):
         return held_by(self.id)
+
+
+def consolidate(daemon, **members):
+    return daemon.ok("POST", "/v1/admin/consolidate", members, Authorization=f"Bearer {ROOT_KEY}")
 
 
 CUT_OFF = (ConnectionError, http.client.HTTPException)

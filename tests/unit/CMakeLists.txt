@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(unit-tests ${sources})
+sandlot_unify(unit-tests ${sources})
 target_link_libraries(unit-tests PRIVATE sandlot_cli GTest::gmock GTest::gtest_main)
 target_compile_definitions(unit-tests PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(unit-tests PRIVATE -O0 -U_FORTIFY_SOURCE)

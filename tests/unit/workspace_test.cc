@@ -13,7 +13,7 @@
 namespace sandlot {
 namespace {
 
-std::string Jumble(std::mt19937& random, const std::vector<std::string>& parts) {
+std::string JumbledPath(std::mt19937& random, const std::vector<std::string>& parts) {
   std::string text;
   for (std::size_t count = random() % 8; count > 0; --count) text += parts[random() % parts.size()];
   return text;
@@ -25,7 +25,7 @@ TEST(Paths, OneThatIsAcceptedNamesTheSamePlaceInsideTheVolume) {
   int accepted = 0;
   for (int i = 0; i < 20'000; ++i) {
     const std::string path =
-        Jumble(random, {"/", "/", ".", "..", "a", "workspace", "/workspace", "\\"});
+        JumbledPath(random, {"/", "/", ".", "..", "a", "workspace", "/workspace", "\\"});
     const Result<std::string> normal = NormalizePath(path);
     if (!normal) continue;
     ++accepted;
@@ -41,7 +41,7 @@ TEST(Paths, NoTwoChatsShareADirectory) {
   std::map<std::string, std::string> chats;
   for (int i = 0; i < 20'000; ++i) {
     const std::string chat =
-        "." + Jumble(random, {"/", ".", "%", "2F", "25", "-", std::string(99, 'x')});
+        "." + JumbledPath(random, {"/", ".", "%", "2F", "25", "-", std::string(99, 'x')});
     const std::string directory = ChatDirectory(chat);
     ASSERT_EQ(chats.emplace(directory, chat).first->second, chat);
     ASSERT_EQ(NormalizePath(directory).value_or(""), directory);
@@ -49,19 +49,41 @@ TEST(Paths, NoTwoChatsShareADirectory) {
   }
 }
 
-TEST(Lifecycle, NoStateIsADeadEnd) {
+Situation After(Situation now, const Transition& done) {
+  now.state = done.result;
+  now.unfinished = nullptr;
+  now.has_old_settings &= !std::ranges::count(done.steps, Step::kPrepare);
+  now.has_old_image &= !done.adopts_draft;
+  return now;
+}
+
+TEST(Lifecycle, NoStepOfAnyOperationIsADeadEnd) {
   using enum WorkspaceState;
-  const Transitions& all = Transitions::All();
-  for (const WorkspaceState from : {kNew, kStopped, kRunning, kPaused}) {
-    for (const char* cut_short : {"", "create", "start", "configure", "pause", "resume", "stop"}) {
-      for (const WorkspaceState goal : {kRunning, kStopped, kDeleted}) {
-        Situation now{.state = from, .unfinished = all.Find(cut_short), .has_old_settings = true};
+  for (const Transition& cut_short : Transitions()) {
+    for (std::size_t step = 0; step < cut_short.steps.size(); ++step) {
+      for (const WorkspaceState goal : {kRunning, kArchived, kMerged, kDeleted}) {
+        Situation now{.state = kStopped,
+                      .unfinished = &cut_short,
+                      .step = step,
+                      .has_old_settings = true,
+                      .has_old_image = true};
         for (int operations = 0; const Transition* next = NextTransition(now, goal); ++operations) {
-          ASSERT_LT(operations, 3);
-          now = {.state = next->result};
+          ASSERT_LT(operations, 5);
+          now = After(now, *next);
         }
-        EXPECT_EQ(now.state, goal) << NameOf(from) << " " << cut_short;
+        EXPECT_EQ(now.state, cut_short.name == "delete" ? kDeleted : goal) << cut_short.name;
       }
+    }
+  }
+}
+
+// Until an operation commits, it must leave alone what its undoing goes back to.
+TEST(Lifecycle, NothingIsRemovedBeforeTheCommit) {
+  for (const Transition& operation : Transitions()) {
+    for (std::size_t step = 0; step < operation.undoable_steps; ++step) {
+      ASSERT_NE(operation.UndoAt(step), nullptr) << operation.name;
+      for (const Step removal : {Step::kRemoveDisk, Step::kRemoveOldDisk, Step::kDropArchive})
+        EXPECT_NE(operation.steps.at(step), removal) << operation.name;
     }
   }
 }

@@ -1,72 +1,15 @@
 #include "api/native/agent_calls.h"
 
 #include "base/text.h"
-#include "http/download.h"
 #include "http/event_stream.h"
+#include "workspace/transfers.h"
 
 namespace sandlot {
 namespace {
 
 constexpr std::size_t kDeepestBody = 8;
 
-// Responding may destroy either of these two, so it comes last.
-class FileRelay final : public Operation {
- public:
-  FileRelay(std::unique_ptr<Stream> stream, HttpRequest request, std::string name, Respond respond)
-      : stream_(std::move(stream)),
-        request_(std::move(request)),
-        name_(std::move(name)),
-        respond_(std::move(respond)) {
-    stream_->Listen(
-        {.on_note = [this](const Json& file) { std::exchange(respond_, nullptr)(Begin(file)); },
-         .on_result =
-             [this](const Result<Json>& result) {
-               std::exchange(respond_, nullptr)(
-                   std::unexpected(result ? Error{"the agent sent no file"} : result.error()));
-             }});
-  }
-
- private:
-  HttpResponse Begin(const Json& file) {
-    Download download{.name = name_,
-                      .version = PercentEncode(file["version"].String().substr(0, 100))};
-    download.whole.size = ParseNumber<std::uint64_t>(file["size"].text()).value_or(0);
-    HttpResponse response = DownloadResponse(request_, std::move(download));
-    stream_->Listen({});
-    if (response.file.size == 0 || request_.method == "HEAD") return response;
-    const FileBody range = std::exchange(response.file, {});
-    body_->size = left_ = range.size;
-    body_->on_room = [this] { stream_->Resume(); };
-    stream_->Listen(
-        {.on_part = [this](Part, std::string_view bytes) { Pass(bytes.substr(0, left_)); },
-         .on_result =
-             [this](const Result<Json>&) {
-               if (left_ > 0) body_->Break();
-             }});
-    JsonWriter json;
-    stream_->Note(json.BeginObject()
-                      .Member("offset", range.offset)
-                      .Member("size", range.size)
-                      .EndObject()
-                      .TakeJson());
-    response.live = body_;
-    return response;
-  }
-
-  void Pass(std::string_view bytes) {
-    left_ -= bytes.size();
-    body_->Append(bytes, left_ == 0);
-    if (body_->is_full()) stream_->Pause();
-  }
-
-  std::unique_ptr<Stream> stream_;
-  HttpRequest request_;
-  std::string name_;
-  Respond respond_;
-  std::shared_ptr<LiveBody> body_ = std::make_shared<LiveBody>();
-  std::uint64_t left_ = 0;
-};
-
+// Responding may destroy this, so it comes last.
 class EventRelay final : public Operation {
  public:
   EventRelay(std::unique_ptr<Stream> stream, bool is_endless, Respond respond)
@@ -131,11 +74,9 @@ Result<std::unique_ptr<Stream>> OpenCall(const Door& door, const HttpRequest& re
   return door.workspaces().Call(ProjectOf(request), request.captures[0], call);
 }
 
-void RespondWithResult(Stream& stream, Respond respond) {
+std::unique_ptr<Operation> RespondWithResult(std::unique_ptr<Stream> stream, Respond respond) {
   const auto write = [](const Json& result) { return std::string(result.text()); };
-  auto answer = std::make_shared<std::move_only_function<void(Result<Json>)>>(
-      Answering<Json>(std::move(respond), write));
-  stream.Listen({.on_result = [answer](Result<Json> result) { (*answer)(std::move(result)); }});
+  return AwaitResult(std::move(stream), Answering<Json>(std::move(respond), write));
 }
 
 Handler PlainCall(const Door& door, std::string_view name, std::string captured) {
@@ -145,15 +86,8 @@ Handler PlainCall(const Door& door, std::string_view name, std::string captured)
         captured.empty() ? TextMembers() : TextMembers{{captured, request.captures[1]}};
     const Json body = TRY(TakeJsonBody(request));
     std::unique_ptr<Stream> stream = TRY(OpenCall(door, request, name, body, more));
-    RespondWithResult(*stream, std::move(respond));
-    return stream;
+    return RespondWithResult(std::move(stream), std::move(respond));
   };
-}
-
-Handled RespondWithFile(std::unique_ptr<Stream> stream, HttpRequest request, std::string name,
-                        Respond respond) {
-  return std::make_unique<FileRelay>(std::move(stream), std::move(request), std::move(name),
-                                     std::move(respond));
 }
 
 Handled RespondWithEvents(std::unique_ptr<Stream> stream, bool is_endless, Respond respond) {

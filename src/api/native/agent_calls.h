@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/native/door.h"
+#include "api/preview/file_relay.h"
 #include "workspace/calls.h"
 
 namespace sandlot {
@@ -15,14 +16,10 @@ Result<std::unique_ptr<Stream>> OpenCall(const Door& door, const HttpRequest& re
                                          const TextMembers& more = {});
 
 // Answers with the call's result.
-void RespondWithResult(Stream& stream, Respond respond);
+std::unique_ptr<Operation> RespondWithResult(std::unique_ptr<Stream> stream, Respond respond);
 
 // A route that does only those two. Its second capture, if any, is the member `captured`.
 Handler PlainCall(const Door& door, std::string_view name, std::string captured = "");
-
-// For the calls `read` and `log`.
-Handled RespondWithFile(std::unique_ptr<Stream> stream, HttpRequest request, std::string name,
-                        Respond respond);
 
 // Once the call's first note has come, as the event `start`. Later notes are `change` events.
 Handled RespondWithEvents(std::unique_ptr<Stream> stream, bool is_endless, Respond respond);

@@ -29,7 +29,9 @@ Result<HttpResponse> PutApp(const WorkspaceContext& context, HttpRequest& reques
   TRY(CheckOwnerName(app.name, "the app's name"));
   const Json body = TRY(TakeJsonBody(request));
   const JsonMembers members = TRY(JsonMembers::Of(body, "", known));
-  TRY(CheckSettings(context.options, body));
+  const WorkspaceSettings settings = TRY(CheckSettings(context.options, body));
+  for (const std::string& skill : settings.skills)
+    TRY(context.skills.Find(ProjectOf(request).name, skill));
   const bool is_enabled = TRY(members.Optional("enabled", Json::Kind::kBoolean)).text() != "false";
   JsonWriter json;
   app.settings = json.BeginObject()

@@ -15,8 +15,7 @@ Handled Exec(const Door& door, HttpRequest request, Respond respond) {
   }
   if (body["stream"].text() == "true")
     return RespondWithEvents(std::move(stream), /*is_endless=*/false, std::move(respond));
-  RespondWithResult(*stream, std::move(respond));
-  return stream;
+  return RespondWithResult(std::move(stream), std::move(respond));
 }
 
 Handled Follow(const Door& door, const HttpRequest& request, Respond respond) {
@@ -29,7 +28,7 @@ Handled ReadLog(const Door& door, const std::string& which, HttpRequest request,
   const std::string id = request.captures[1];
   std::unique_ptr<Stream> stream = TRY(
       OpenCall(door, request, "log", {}, {{"id", id}, {"stderr", which == "stderr" ? "1" : "0"}}));
-  return RespondWithFile(std::move(stream), std::move(request), id + "." + which,
+  return RespondWithFile(std::move(stream), std::move(request), {.name = id + "." + which},
                          std::move(respond));
 }
 

@@ -10,17 +10,25 @@
 
 namespace sandlot {
 
-Result<Project> Door::Authenticate(const HttpRequest& request) const {
+namespace {
+
+Result<std::string_view> KeyOf(const HttpRequest& request) {
   constexpr std::string_view kScheme = "bearer ";
   const std::string_view header = request.Header("authorization");
   if (AsciiLower(header.substr(0, kScheme.size())) != kScheme) {
     return Fail("send the API key in the header \"Authorization: Bearer KEY\"",
                 ErrorKind::kUnauthorized);
   }
-  const std::string_view key = Trim(header.substr(kScheme.size()));
+  return Trim(header.substr(kScheme.size()));
+}
+
+}  // namespace
+
+Result<Project> Door::Authenticate(const HttpRequest& request) const {
+  const std::string_view key = TRY(KeyOf(request));
   const Projects& projects = storage().projects();
-  return SecretsMatch(key, operator_key_) ? projects.Get(std::string(kDefaultProject))
-                                          : projects.Authenticate(key);
+  return SecretsMatch(key, keys_.api) ? projects.Get(std::string(kDefaultProject))
+                                      : projects.Authenticate(key);
 }
 
 void Door::Add(Route route) const {
@@ -37,6 +45,18 @@ void Door::Add(std::string method, std::string path, Handler handle) const {
 
 void Door::AddBlocking(std::string method, std::string path, BlockingHandler handle) const {
   Add(std::move(method), std::move(path), OffTheLoop(std::move(handle)));
+}
+
+void Door::AddForRoot(std::string method, std::string path, Handler handle) const {
+  const auto authorize = [this](const HttpRequest& request) -> Result<> {
+    if (SecretsMatch(TRY(KeyOf(request)), keys_.root)) return {};
+    TRY(Authenticate(request));
+    return Fail("this route takes the root key, not a project's", ErrorKind::kForbidden);
+  };
+  router_.Add({.method = std::move(method),
+               .path = std::move(path),
+               .authorize = authorize,
+               .handle = std::move(handle)});
 }
 
 Handler Door::OffTheLoop(BlockingHandler handle) const {

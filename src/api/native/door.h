@@ -13,19 +13,24 @@ namespace sandlot {
 using Handler = std::function<Handled(HttpRequest, Respond)>;
 using BlockingHandler = std::function<Result<HttpResponse>(HttpRequest&)>;
 
+class Previews;
+
+struct OperatorKeys {
+  std::string api;   // Opens the default project.
+  std::string root;  // Opens the routes that span projects, and no others.
+};
+
 class Door {
  public:
-  // `operator_key` opens the default project.
-  Door(Router& router, RunService& runs, WorkspaceService& workspaces, std::string operator_key)
-      : router_(router),
-        runs_(runs),
-        workspaces_(workspaces),
-        operator_key_(std::move(operator_key)) {}
+  Door(Router& router, RunService& runs, WorkspaceService& workspaces, OperatorKeys keys)
+      : router_(router), runs_(runs), workspaces_(workspaces), keys_(std::move(keys)) {}
 
   // Each adds a route that needs a key.
   void Add(Route route) const;
   void Add(std::string method, std::string path, Handler handle) const;
   void AddBlocking(std::string method, std::string path, BlockingHandler handle) const;
+
+  void AddForRoot(std::string method, std::string path, Handler handle) const;
 
   // Has `handle` called on one of the storage's workers.
   Handler OffTheLoop(BlockingHandler handle) const;
@@ -40,7 +45,7 @@ class Door {
   Router& router_;
   RunService& runs_;
   WorkspaceService& workspaces_;
-  std::string operator_key_;
+  OperatorKeys keys_;
 };
 
 const Project& ProjectOf(const HttpRequest& request);
@@ -87,10 +92,13 @@ HttpResponse Deleted();
 Result<> RefuseForm(const HttpRequest& request);
 
 // Each group of routes is in the source file of its name.
+void AddAdminRoutes(const Door& door);
 void AddAppRoutes(const Door& door);
 void AddCommandRoutes(const Door& door);
 void AddFileRoutes(const Door& door);
+void AddPreviewRoutes(const Door& door, const Previews& previews);
 void AddSecretRoutes(const Door& door);
+void AddSkillRoutes(const Door& door);
 void AddVariableRoutes(const Door& door);
 void AddWorkspaceRoutes(const Door& door);
 void AddWorkspaceFileRoutes(const Door& door);

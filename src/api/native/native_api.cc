@@ -28,8 +28,8 @@ Handled Metrics(const Door& door, const HttpRequest& request, Respond respond) {
 }  // namespace
 
 NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
-                     std::string operator_key, Json image)
-    : door_(router, runs, workspaces, std::move(operator_key)),
+                     const Previews& previews, OperatorKeys keys, Json image)
+    : door_(router, runs, workspaces, std::move(keys)),
       idempotency_(runs.storage()),
       image_(std::move(image)) {
   router.Add({.method = "GET", .path = "/health", .handle = Health});
@@ -37,7 +37,10 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
   AddFileRoutes(door_);
   AddVariableRoutes(door_);
   AddSecretRoutes(door_);
+  AddAdminRoutes(door_);
   AddAppRoutes(door_);
+  AddSkillRoutes(door_);
+  AddPreviewRoutes(door_, previews);
   AddWorkspaceRoutes(door_);
   AddCommandRoutes(door_);
   AddWorkspaceFileRoutes(door_);

@@ -1,5 +1,6 @@
 #include "api/native/agent_calls.h"
 #include "base/text.h"
+#include "workspace/transfers.h"
 
 namespace sandlot {
 namespace {
@@ -38,7 +39,7 @@ Sink BeginWrite(const Door& door, const HttpRequest& request) {
       TRY(OpenCall(door, request, "write", {}, {{"path", request.captures[1]}})));
 }
 
-Sink BeginUpload(const Door& door, const HttpRequest& request) {
+Sink BeginChatUpload(const Door& door, const HttpRequest& request) {
   TRY(RefuseForm(request));
   Parameters parameters = TRY(ParseParameters(request, {"chat", "name"}));
   const WorkspaceRecord workspace =
@@ -59,16 +60,51 @@ Sink BeginUpload(const Door& door, const HttpRequest& request) {
 Handled FinishWrite(HttpRequest request, Respond respond) {
   auto& transfer = static_cast<Transfer&>(*request.sink);
   TRY(transfer.outcome);
-  RespondWithResult(*transfer.stream, std::move(respond));
   transfer.stream->Send(Part::kEnd);
-  return std::move(transfer.stream);
+  return RespondWithResult(std::move(transfer.stream), std::move(respond));
+}
+
+Sink BeginImport(const Door& door, const HttpRequest& request) {
+  TRY(RefuseForm(request));
+  return std::make_unique<Transfer>(TRY(OpenCall(door, request, "import")));
+}
+
+// One that is archived is not restored for this.
+Handled Export(const Door& door, const HttpRequest& request, Respond respond) {
+  const WorkspaceRecord record =
+      TRY(door.workspaces().Get(ProjectOf(request), request.captures[0]));
+  Download download{.name = record.id + ".tar.zst", .version = record.archive.sha256};
+  if (record.ShownState() == "archived" || record.ShownState() == "merged") {
+    download.whole = {.file = TRY(door.workspaces().context().archives.Read(record.archive.name))};
+    download.whole.size = ::lseek(download.whole.file.get(), 0, SEEK_END);
+    respond(DownloadResponse(request, std::move(download)));
+    return nullptr;
+  }
+  std::unique_ptr<Stream> stream =
+      TRY(door.workspaces().Call(ProjectOf(request), record.id, PackCall()));
+  const auto body = std::make_shared<LiveBody>();
+  body->on_room = [&packing = *stream] { packing.Resume(); };
+  stream->Listen({.on_part =
+                      [body, &packing = *stream](Part part, std::string_view bytes) {
+                        if (part == Part::kData) body->Append(bytes);
+                        if (body->is_full()) packing.Pause();
+                      },
+                  .on_result =
+                      [body](const Result<Json>& packed) {
+                        packed ? body->Append({}, /*is_last=*/true) : body->Break();
+                      }});
+  respond(
+      HttpResponse{.headers = {{"Content-Disposition", "attachment; filename=" + download.name}},
+                   .content_type = "application/octet-stream",
+                   .live = body});
+  return stream;
 }
 
 Handled Read(const Door& door, HttpRequest request, Respond respond) {
   const std::string path = request.captures[1];
   std::unique_ptr<Stream> stream = TRY(OpenCall(door, request, "read", {}, {{"path", path}}));
-  return RespondWithFile(std::move(stream), std::move(request), path.substr(path.rfind('/') + 1),
-                         std::move(respond));
+  return RespondWithFile(std::move(stream), std::move(request),
+                         {.name = path.substr(path.rfind('/') + 1)}, std::move(respond));
 }
 
 Handled WatchFiles(const Door& door, const HttpRequest& request, Respond respond) {
@@ -87,8 +123,13 @@ void AddWorkspaceFileRoutes(const Door& door) {
             .handle = FinishWrite});
   door.Add({.method = "POST",
             .path = workspace + "uploads",
-            .open_sink = std::bind_front(BeginUpload, std::cref(door)),
+            .open_sink = std::bind_front(BeginChatUpload, std::cref(door)),
             .handle = FinishWrite});
+  door.Add({.method = "POST",
+            .path = workspace + "import",
+            .open_sink = std::bind_front(BeginImport, std::cref(door)),
+            .handle = FinishWrite});
+  door.Add("GET", workspace + "export", std::bind_front(Export, std::cref(door)));
   door.Add("GET", file, std::bind_front(Read, std::cref(door)));
   door.Add("DELETE", file, PlainCall(door, "delete", "path"));
   door.Add("GET", workspace + "watch", std::bind_front(WatchFiles, std::cref(door)));

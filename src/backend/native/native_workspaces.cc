@@ -5,6 +5,7 @@
 
 #include "base/embedded_file.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace sandlot {
 
@@ -68,8 +69,28 @@ auto NativeWorkspaces::Order(const WorkspaceLauncher::Request& request, Done<> d
 }
 
 auto NativeWorkspaces::FindImage(const std::string& name, Done<std::string> done) -> Started {
+  if (name.empty() && !default_image_.empty()) {
+    return Soon(loop_, [this, done = std::move(done)]() mutable { done(default_image_); });
+  }
   return launcher_->Ask(loop_, RequestFor(Action::kFindImage, "none", name),
-                        Converting(std::move(done), std::mem_fn(&Answer::text)));
+                        Converting(std::move(done), [this, name](const Answer& answer) {
+                          if (name.empty()) default_image_ = answer.text;
+                          return answer.text;
+                        }));
+}
+
+auto NativeWorkspaces::ListDisks(Done<std::vector<std::string>> done) -> Started {
+  const auto read = [](const Answer& answer) -> Result<std::vector<std::string>> {
+    const std::string text = TRY(ReadAll(answer.descriptors.at(0).get(), "the list of disks"));
+    const std::vector<std::string_view> names = Split(text, '\n');
+    return std::vector<std::string>(names.begin(), names.end());
+  };
+  return launcher_->Ask(loop_, RequestFor(Action::kListDisks, "none"),
+                        Converting(std::move(done), read));
+}
+
+auto NativeWorkspaces::SetAside(const std::string& id, Done<> done) -> Started {
+  return Order(RequestFor(Action::kSetAside, id), std::move(done));
 }
 
 auto NativeWorkspaces::Measure(const std::string& id, Done<DiskUse> done) -> Started {
@@ -97,7 +118,8 @@ auto NativeWorkspaces::Boot(const std::string& id, const std::string& image,
              ErrorKind::kBusy);
     return Soon(loop_, [refusal, done = std::move(done)]() mutable { done(refusal); });
   }
-  WorkspaceLauncher::Request request = RequestFor(Action::kBoot, id, image);
+  WorkspaceLauncher::Request request =
+      RequestFor(image.empty() ? Action::kBootBare : Action::kBoot, id, image);
   request.limits = {
       .memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes};
   request.disk_size = limits.disk;

@@ -21,6 +21,8 @@ class NativeWorkspaces final : public WorkspaceBackend {
   std::uint64_t FreeBytes() const override;
   Started FindImage(const std::string& name, Done<std::string> done) override;
   Started Measure(const std::string& id, Done<DiskUse> done) override;
+  Started ListDisks(Done<std::vector<std::string>> done) override;
+  Started SetAside(const std::string& id, Done<> done) override;
   Started Freeze(const std::string& id, Done<> done) override;
   Started Thaw(const std::string& id, Done<> done) override;
   Started Boot(const std::string& id, const std::string& image, const WorkspaceLimits& limits,
@@ -36,6 +38,7 @@ class NativeWorkspaces final : public WorkspaceBackend {
 
   EventLoop& loop_;
   DiskKind disk_kind_;
+  std::string default_image_;  // Its id, once it has been asked for.
   std::unique_ptr<WorkspaceLauncher> launcher_;
   UniqueFd directory_;
   std::set<std::uint32_t> free_slots_;

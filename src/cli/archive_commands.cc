@@ -1,0 +1,156 @@
+// `workspace archive`, `export`, `import` and `consolidate`, and `skill publish`.
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <future>
+
+#include "archive/bundle.h"
+#include "archive/tree.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "cli/daemon_client.h"
+#include "image/progress.h"
+
+namespace sandlot {
+namespace {
+
+using IfMissing = DaemonClient::IfMissing;
+using Producer = std::function<Result<>(const ByteSink&)>;
+
+Result<> Repack(const Bundle& bundle, const ByteSink& sink) {
+  ArchiveWriter writer(sink);
+  TRY(bundle.Visit([&](const BundleItem& item, const Bundle::Content& read) -> Result<> {
+    TRY(AddItem(writer, item));
+    return S_ISREG(item.mode) ? read(std::bind_front(&ArchiveWriter::Write, &writer)) : Result<>();
+  }));
+  TRY(writer.Close());
+  return {};
+}
+
+// It gives an archive of ours, whatever is at that path. A faulty zip is refused here already.
+Result<Producer> OpenSource(const WorkspaceCommandOptions& options) {
+  const std::string& path = options.from;
+  const auto file = std::make_shared<UniqueFd>(TRY(Open(path, O_RDONLY)));
+  if (std::error_code unused; std::filesystem::is_directory(path, unused)) {
+    return [path](const ByteSink& sink) -> Result<> {
+      TRY(PackTree(path, sink));
+      return {};
+    };
+  }
+  if (IsZip(file->get())) {
+    return [file, bundle = TRY(Bundle::Open(file->get(), {.encoding = options.encoding}))](
+               const ByteSink& sink) { return Repack(bundle, sink); };
+  }
+  if (const Result<archive_entry*> first = ArchiveReader(SourceOf(file->get())).Next(); !first) {
+    return Invalid(
+        fmt::format("{} is no directory, zip or export ({})", path, first.error().message));
+  }
+  ::lseek(file->get(), 0, SEEK_SET);
+  return [file, path](const ByteSink& sink) { return ReadPieces(file->get(), path, sink); };
+}
+
+// If `produce` fails, the daemon gets an archive that is cut short, and refuses it.
+Result<Json> Upload(DaemonClient& client, std::string url, const Producer& produce) {
+  Pipe pipe = TRY(MakePipe());
+  Progress progress("Sending");
+  bool was_refused = false;
+  std::future<Result<>> produced = std::async(std::launch::async, [&] {
+    const UniqueFd output = std::move(pipe.write);
+    return produce([&](std::string_view bytes) {
+      progress.Add(bytes.size());
+      Result<> sent = WriteAll(output.get(), bytes, "to the daemon");
+      was_refused = !sent;
+      return sent;
+    });
+  });
+  Result<Json> answer =
+      client.Call({.method = "POST", .url = std::move(url), .file = pipe.read.get()});
+  pipe.read = {};
+  if (const Result<> whole = produced.get(); !was_refused) TRY(whole);
+  return answer;
+}
+
+}  // namespace
+
+Result<int> ArchiveWorkspacesCommand(const Settings& settings,
+                                     const WorkspaceCommandOptions& options) {
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  DaemonClient watcher = TRY(DaemonClient::For(settings, options));
+  for (const std::string& name : options.workspaces) {
+    const std::string route = TRY(client.RouteOf(name, IfMissing::kFail));
+    std::future<Result<Json>> archived = std::async(std::launch::async, [&] {
+      return client.Call({.method = "POST", .url = route + "/archive"});
+    });
+    while (archived.wait_for(Seconds(1)) != std::future_status::ready) {
+      const Json now = watcher.Call({.url = route}).value_or(Json());
+      const std::uint64_t bytes = ParseNumber<std::uint64_t>(now["step_bytes"].text()).value_or(0);
+      fmt::print(stderr, "{}: {} {}{}\n", name, now["state"].String(), now["step"].String(),
+                 bytes > 0 ? fmt::format(", {} MiB", bytes >> 20U) : "");
+    }
+    const Json workspace = TRY(archived.get());
+    fmt::print("{} {}\n", workspace["id"].String(), workspace["state"].String());
+  }
+  return 0;
+}
+
+Result<int> ExportWorkspaceCommand(const Settings& settings,
+                                   const WorkspaceCommandOptions& options) {
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  const std::string route = TRY(client.RouteOf(options.workspace, IfMissing::kFail));
+  Progress progress("Receiving");
+  const auto receive = [&](int file) -> Result<> {
+    TRY(client.Call({.url = route + "/export", .on_body = [&](std::string_view bytes) {
+                       progress.Add(bytes.size());
+                       return WriteAll(file, bytes, options.to);
+                     }}));
+    // Unless it is a pipe.
+    if (file != STDOUT_FILENO && ::lseek(file, 0, SEEK_SET) == 0 && ::fsync(file) == 0)
+      TRY(VerifyArchive(SourceOf(file)));
+    return {};
+  };
+  TRY(options.to == "-" ? receive(STDOUT_FILENO) : SaveWhole(options.to, 0600, receive));
+  return 0;
+}
+
+Result<int> ImportWorkspaceCommand(const Settings& settings,
+                                   const WorkspaceCommandOptions& options) {
+  const Producer source = TRY(OpenSource(options));
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  const std::string route = TRY(client.RouteOf(options.workspace, IfMissing::kCreate));
+  const Json report =
+      TRY(Upload(client, route + "/import?chat=" + PercentEncode(options.chat), source));
+  fmt::print("{} entries, {} bytes; {} got a number, since their names were taken\n",
+             report["entries"].text(), report["bytes"].text(), report["renamed"].text());
+  return 0;
+}
+
+Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options) {
+  DaemonClient client = TRY(DaemonClient::For(settings, options, kRootKey));
+  JsonWriter json;
+  json.BeginObject().Member("dry_run", !options.is_for_real).Member("stream", true);
+  json.Member("project", options.project).Member("app", options.app).EndObject();
+  const Json report = TRY(
+      client.CallForEvents({.method = "POST", .url = "/v1/admin/consolidate", .body = json.Take()},
+                           [](const std::string& /*event*/, const Json& progress) {
+                             fmt::print(stderr, "{}: {} of {}\n", progress["phase"].String(),
+                                        progress["done"].text(), progress["total"].text());
+                             return Result<>();
+                           }));
+  fmt::print("{}\n", report.text());
+  if (!options.is_for_real) fmt::print(stderr, "Nothing has changed; add --apply for that.\n");
+  return report["failures"].Items().Next() ? 1 : 0;
+}
+
+Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options) {
+  const Producer source = TRY(OpenSource(options));
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  const Json published =
+      TRY(Upload(client, "/v1/skills?name=" + PercentEncode(options.name), source));
+  fmt::print("{}@{}\n", published["name"].String(), published["version"].String());
+  return 0;
+}
+
+}  // namespace sandlot

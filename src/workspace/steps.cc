@@ -1,0 +1,217 @@
+#include "workspace/steps.h"
+
+#include <algorithm>
+
+#include "base/json_writer.h"
+#include "workspace/calls.h"
+#include "workspace/transfers.h"
+
+namespace sandlot {
+namespace {
+
+// For a volume that is booted alone. The workspace's own limits may be too tight for an archiver.
+constexpr WorkspaceLimits kArchiverLimits{.memory{1024}, .cpu_cores = 2, .processes = 16};
+
+Json WithSkipped(const Json& earlier_run, const Json& report) {
+  if (!earlier_run["skipped"].is(Json::Kind::kNull)) return earlier_run;
+  return JsonWriter().BeginObject().Splice(earlier_run).Splice(report).EndObject().TakeJson();
+}
+
+}  // namespace
+
+void Steps::Take(Step step, Orders orders, Done<> done) {
+  orders_ = std::move(orders);
+  record_.progress = 0;
+  sequence_ = std::make_unique<Sequence>(context_.loop, std::move(done));
+  Plan(step);
+}
+
+void Steps::Plan(Step step) {
+  const std::uint64_t current = record_.generation;
+  const std::uint64_t draft = current + 1;
+  switch (step) {
+    case Step::kMakeDisk:
+      return AddMakeDisk(current);
+    case Step::kBoot:
+      return AddBoot(current, record_.image);
+    case Step::kPrepare:
+      return AddPrepare();
+    case Step::kFreeze:
+      return Add(&WorkspaceBackend::Freeze, current);
+    case Step::kThaw:
+      return Add(&WorkspaceBackend::Thaw, current);
+    case Step::kHalt:
+      return AddHalt(current);
+    case Step::kPack:
+      AddBoot(current, "");
+      AddPack();
+      return AddHalt(current);
+    case Step::kVerify:
+      return AddWork(
+          std::bind_front(VerifyStoredArchive, std::cref(context_.archives), record_.archive));
+    case Step::kFillDraft:
+      AddMakeDisk(draft);
+      AddBoot(draft, "");
+      AddUnpack(record_.archive, UnpackCall("restore"));
+      return AddHalt(draft);
+    case Step::kTryDraft:
+      AddBoot(draft, orders_.draft_image);
+      AddTrial();
+      return AddHalt(draft);
+    case Step::kRemoveDraft:
+      AddHalt(draft);
+      return Add(&WorkspaceBackend::RemoveDisk, draft);
+    case Step::kRemoveOldDisk:
+      if (current > 0) Add(&WorkspaceBackend::RemoveDisk, current - 1);
+      return;
+    case Step::kRemoveDisk:
+      return Add(&WorkspaceBackend::RemoveDisk, current);
+    case Step::kDropArchive:
+      if (record_.archive.name.empty()) return;
+      AddWork(std::bind_front(&Blobs::Remove, &context_.archives, record_.archive.name));
+      return sequence_->Add([this](Done<>) {
+        record_.archive = {};
+        return Started(nullptr);
+      });
+    case Step::kAbsorb:
+      AddBoot(current, "");
+      AddUnpack(orders_.inflow.archive, UnpackCall("absorb", ChatDirectory(orders_.inflow.chat)));
+      return AddHalt(current);
+    case Step::kHandOver:
+      return sequence_->Add([this](Done<> done) {
+        return context_.hand_over(record_,
+                                  Keeping<std::string>(std::move(done), [this](std::string id) {
+                                    record_.merged_into = std::move(id);
+                                  }));
+      });
+    case Step::kForget:
+      return AddWork(std::bind_front(&WorkspaceRecords::Remove, context_.records, record_.id));
+  }
+}
+
+void Steps::Add(Order order, std::uint64_t generation) {
+  sequence_->Add(std::bind_front(order, context_.backend, record_.DiskName(generation)));
+}
+
+void Steps::AddWork(std::function<Result<>()> work) {
+  sequence_->Add([this, work = std::move(work)](Done<> done) {
+    return context_.workers.Run(work, std::move(done));
+  });
+}
+
+void Steps::AddMakeDisk(std::uint64_t generation) {
+  // Never smaller than an earlier one, whose files it may have to hold.
+  record_.disk_size = std::max(record_.disk_size, orders_.provisions.settings.limits.disk);
+  sequence_->Add(std::bind_front(&WorkspaceBackend::MakeDisk, context_.backend,
+                                 record_.DiskName(generation), record_.disk_size));
+}
+
+void Steps::AddBoot(std::uint64_t generation, const std::string& image) {
+  WorkspaceSettings settings = orders_.provisions.settings;
+  const MiB disk = settings.limits.disk;
+  record_.disk_size = std::max(record_.disk_size, disk);
+  if (image.empty()) (settings.limits = kArchiverLimits).disk = disk;
+  const auto connect = [this, settings](BootedWorkspace booted) {
+    computer_ = std::make_unique<Computer>(context_, settings, std::move(booted), [this] {
+      listener_.on_agent_lost();
+      Disconnect({"the workspace's agent has ended; the next call starts it again",
+                  ErrorKind::kWorkspaceFailed});
+    });
+  };
+  sequence_->Add([this, name = record_.DiskName(generation), image, limits = settings.limits,
+                  connect](Done<> done) {
+    return context_.backend->Boot(name, image, limits,
+                                  Keeping<BootedWorkspace>(std::move(done), connect));
+  });
+}
+
+void Steps::AddHalt(std::uint64_t generation) {
+  sequence_->Add([this, name = record_.DiskName(generation)](Done<> done) {
+    const bool is_deleted = record_.operation->result == WorkspaceState::kDeleted;
+    Disconnect({is_deleted ? "the workspace was deleted meanwhile"
+                           : "the workspace stopped meanwhile: " + record_.last_stop.message,
+                ErrorKind::kConflict});
+    return context_.backend->Halt(name, std::move(done));
+  });
+}
+
+void Steps::Disconnect(const Error& for_callers) {
+  if (const std::unique_ptr<Computer> computer = std::move(computer_)) computer->Abort(for_callers);
+}
+
+void Steps::AddOnComputer(std::function<Started(Computer&, Done<>)> use) {
+  sequence_->Add([this, use = std::move(use)](Done<> done) {
+    return computer_ ? use(*computer_, std::move(done))
+                     : Fail("the workspace's agent has ended", ErrorKind::kWorkspaceFailed);
+  });
+}
+
+void Steps::AddPrepare() {
+  const auto note = [this](const Preparation& prepared) {
+    record_.skills = prepared.skills;
+    if (orders_.provisions.settings.startup_script.empty()) {
+      record_.startup = {};
+    } else if (prepared.startup["skipped"].text() == "true") {
+      record_.startup = WithSkipped(record_.startup, prepared.startup);
+    } else if (!prepared.startup.is(Json::Kind::kNull)) {
+      record_.startup = prepared.startup;
+    }
+  };
+  AddOnComputer([this, note](Computer& computer, Done<> done) {
+    computer.Prepare(orders_.provisions, Keeping<Preparation>(std::move(done), note));
+    return std::make_unique<Operation>();
+  });
+}
+
+// Before the old disk goes, the new image must have the user and run a command.
+void Steps::AddTrial() {
+  AddOnComputer([this](Computer& computer, Done<> done) {
+    Provisions bare = orders_.provisions;
+    bare.settings.startup_script = "true";
+    bare.settings.startup_once = false;
+    bare.settings.startup_timeout = std::max(bare.settings.startup_timeout, Seconds(60));
+    for (SkillVersion& skill : bare.skills) skill.has_entrypoint = false;
+    computer.Prepare(
+        std::move(bare), [done = std::move(done)](const Result<Preparation>& tried) mutable {
+          if (!tried) return done(std::unexpected(tried.error()));
+          if (tried->startup["exit_code"].text() == "0") return done({});
+          done(Fail("the new image cannot run a command: " + tried->startup["stderr"].String(),
+                    ErrorKind::kWorkspaceFailed));
+        });
+    return std::make_unique<Operation>();
+  });
+}
+
+void Steps::NoteProgress(std::uint64_t bytes) const {
+  record_.progress = bytes;
+  listener_.on_progress();
+}
+
+void Steps::AddPack() {
+  auto draft = std::make_shared<std::shared_ptr<Blobs::Draft>>();
+  AddOnComputer([this, draft](Computer& computer, Done<> done) {
+    return ReceiveArchive(
+        context_, record_.archive.name, UINT64_MAX, OpenOn(computer.channel(), PackCall()),
+        std::bind_front(&Steps::NoteProgress, this),
+        Keeping<ReceivedArchive>(std::move(done), [this, draft](ReceivedArchive received) {
+          record_.archive = std::move(received.archive);
+          *draft = std::move(received.draft);
+        }));
+  });
+  // Its name was recorded before this step began.
+  AddWork([&archives = context_.archives, draft] {
+    const std::shared_ptr<Blobs::Draft> whole = std::move(*draft);
+    return archives.Commit(std::array<const Blobs::Draft*, 1>{whole.get()},
+                           [] { return Result<>(); });
+  });
+}
+
+void Steps::AddUnpack(const StoredArchive& archive, const Json& call) {
+  AddOnComputer([this, archive, call](Computer& computer, Done<> done) {
+    return SendArchive(context_, archive, OpenOn(computer.channel(), call),
+                       std::bind_front(&Steps::NoteProgress, this),
+                       Keeping<Json>(std::move(done), [](const Json&) {}));
+  });
+}
+
+}  // namespace sandlot
