@@ -75,6 +75,11 @@ Result<> ReadExactly(
   return take({}, item.size);
 }
 
+bool StartsWith(int file, std::string_view signature) {
+  std::string start(signature.size(), '\0');
+  return ::pread(file, start.data(), start.size(), 0) == std::ssize(start) && start == signature;
+}
+
 // A name that is not in `charset` is kUnsupported.
 Result<> VisitZip(int file, const std::string& charset, const Bundle::Visitor& visit) {
   const Libarchive owned(::archive_read_new(), ::archive_read_free);
@@ -86,6 +91,8 @@ Result<> VisitZip(int file, const std::string& charset, const Bundle::Visitor& v
     return Invalid("there is no encoding " + Quoted(charset));
   }
   ::archive_read_set_option(zip, "zip", "mac-ext", nullptr);
+  // libarchive does not know a zip that is only its closing record.
+  if (StartsWith(file, "PK\5\6")) return {};
   if (::archive_read_open_fd(zip, file, kPieceBytes) != ARCHIVE_OK) return damaged();
   const auto read = [&](const auto& take) -> Result<> {
     const void* bytes = nullptr;
@@ -154,10 +161,7 @@ Result<> CheckNoClash(const std::vector<BundleItem>& items) {
 
 }  // namespace
 
-bool IsZip(int file) {
-  std::string start(2, '\0');
-  return ::pread(file, start.data(), start.size(), 0) == 2 && start == "PK";
-}
+bool IsZip(int file) { return StartsWith(file, "PK"); }
 
 Result<Bundle> Bundle::Open(int file, BundleOptions options) {
   Bundle bundle;

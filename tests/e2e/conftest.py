@@ -9,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "workspaces")
 
 from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
-from workspaces import Workspace  # noqa: E402
+from workspaces import OTHER_IMAGE, Workspace  # noqa: E402
 from world import World, own_network  # noqa: E402
 
 
@@ -50,27 +50,29 @@ def any_node(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture
-def images():
-    """The setting for an image directory of the test's own that has the default image."""
+@contextlib.contextmanager
+def image_directory(*more_names):
+    """With the default image, and copies of it that each have a directory of their own name."""
     default = Path(sandlot("image", "build").stdout.strip())
     with tempfile.TemporaryDirectory(dir=default.parents[1]) as directory:
-        subprocess.run(["cp", "--archive", "--link", default, directory], check=True)
+        for name in default.name, *more_names:
+            subprocess.run(["cp", "--archive", "--link", default, f"{directory}/{name}"], check=True)
+        for name in more_names:
+            Path(directory, name, name).mkdir()
         yield {"image_directory": directory}
 
 
 @pytest.fixture
-def add_image(images):
-    """Adds a copy of the default image that also has the directory /ID, and returns that id."""
-    (default,) = os.scandir(images["image_directory"])
+def images():
+    """The setting for an image directory of the test's own."""
+    with image_directory() as setting:
+        yield setting
 
-    def add(digit):
-        copy = Path(images["image_directory"], digit * 16)
-        subprocess.run(["cp", "--archive", "--link", default, copy], check=True)
-        (copy / copy.name).mkdir()
-        return copy.name
 
-    return add
+@pytest.fixture(scope="session")
+def two_images():
+    with image_directory(OTHER_IMAGE) as setting:
+        yield setting
 
 
 @pytest.fixture

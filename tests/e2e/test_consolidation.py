@@ -31,7 +31,7 @@ def counts(report):
 
 def test_only_the_root_key_may_and_it_may_nothing_else(daemon):
     for client in daemon, daemon.project():
-        assert_refused(client.call("POST", "/v1/admin/consolidate"), 401, "unauthorized", "root")
+        assert_refused(client.call("POST", "/v1/admin/consolidate"), 403, "forbidden", "root key")
     assert daemon.call("GET", "/v1/workspaces", Authorization=f"Bearer {ROOT_KEY}").status == 401
 
 

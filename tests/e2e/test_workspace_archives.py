@@ -1,5 +1,6 @@
 """Archiving, restoring and upgrading."""
 
+import contextlib
 import io
 import json
 import os
@@ -12,7 +13,7 @@ import pytest
 
 from archives import tar, zstd
 from harness import assert_refused, wait_until
-from workspaces import Workspace
+from workspaces import OTHER_IMAGE, Workspace
 
 AWKWARD_FILES = r"""
     mkdir -p empty/deeper "$(printf 'd%.0s/' {1..300})" locked; chmod 1777 empty
@@ -23,7 +24,7 @@ AWKWARD_FILES = r"""
     truncate -s 5G sparse; echo end >>sparse; truncate -s 1M hole; touch nothing; chmod 0 locked
     touch -h -d @1000000000.123456789 big absolute empty; touch -d @-5 nothing"""
 SURVEY = r"""
-    find . -printf '%p %y %m %U:%G %T@ %n %l\n' | sort | base64
+    stat -c '%a %u' .; find . -mindepth 1 -printf '%p %y %m %U:%G %T@ %n %l\n' | sort | base64
     find . -type f -size -9M -print0 | sort -z | xargs -0 cat | md5sum
     stat -c %s sparse; tail -c 4 sparse; du -s --block-size=10M ."""
 
@@ -120,7 +121,8 @@ def test_an_idle_workspace_is_archived_also_across_a_restart(start_daemon):
     running, idle = Workspace(daemon), Workspace(daemon, idle_seconds=0.2)
     assert old.wait_for("archived") and idle.wait_for("archived")
     assert running.get()["state"] == "running" and old.read("a") == b"old"
-    assert idle.id in [w["id"] for w in daemon.ok("GET", "/v1/workspaces?state=archived")["workspaces"]]
+    listed = daemon.ok("GET", "/v1/workspaces?state=archived")["workspaces"]
+    assert [w["id"] for w in listed] == [idle.id]
 
 
 def status_of(daemon, of="apps/app"):
@@ -128,8 +130,8 @@ def status_of(daemon, of="apps/app"):
     return status["status"], [status[name] for name in ("current", "pending", "failed")]
 
 
-def test_a_new_image_is_taken_up_within_the_next_use(images, add_image, start_daemon):
-    new, daemon = add_image("a"), start_daemon(**images)
+def test_a_new_image_is_taken_up_within_the_next_use(two_images, start_daemon):
+    new, daemon = OTHER_IMAGE, start_daemon(**two_images)
     settings = {"startup_script": "echo run >>runs", "startup_once": True}
     daemon.ok("PUT", "/v1/apps/app", settings)
     running, stopped, archived = made = [Workspace(daemon) for _ in range(3)]
@@ -151,10 +153,18 @@ def test_a_new_image_is_taken_up_within_the_next_use(images, add_image, start_da
     assert status_of(daemon, "skills/notes") == ("current", [1, 0, 0])
 
 
-def test_a_failed_upgrade_leaves_the_old_one_usable(images, add_image, start_daemon):
-    broken, daemon = add_image("b"), start_daemon(**images)
-    shell = f"{images['image_directory']}/{broken}/usr/bin/bash"
+@pytest.fixture
+def mend_image(two_images):
+    """The other image has no shell until this is called."""
+    shell = f"{two_images['image_directory']}/{OTHER_IMAGE}/usr/bin/bash"
     os.rename(shell, shell + ".away")
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.rename, shell + ".away", shell)
+        yield stack.close
+
+
+def test_a_failed_upgrade_leaves_the_old_one_usable(two_images, mend_image, start_daemon):
+    broken, daemon = OTHER_IMAGE, start_daemon(**two_images)
     workspace = Workspace(daemon)
     workspace.sh("echo mine >a; echo installed >/etc/b")
     for image, cause in ("missing", 'no image "missing"'), (broken, "cannot run a command"):
@@ -164,6 +174,6 @@ def test_a_failed_upgrade_leaves_the_old_one_usable(images, add_image, start_dae
         assert status_of(daemon) == ("failed", [0, 0, 1])
     assert len(daemon.events("workspace_failed", operation="upgrade")) == 1
     wait_until(lambda: (len(workspace.disks()), workspace.archives()) == (1, []), "it is tidy")
-    os.rename(shell + ".away", shell)
+    mend_image()
     assert workspace.post("/upgrade")["image"] == broken and workspace.read("a") == b"mine\n"
     assert status_of(daemon) == ("current", [1, 0, 0]) and "upgrade_error" not in workspace.get()

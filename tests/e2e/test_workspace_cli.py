@@ -10,7 +10,7 @@ import pytest
 
 from archives import zipped
 from harness import PATIENCE, SANDLOT, environment, sandlot, wait_until
-from workspaces import Workspace
+from workspaces import OTHER_IMAGE, Workspace
 
 
 @pytest.fixture
@@ -81,14 +81,14 @@ def test_shell_is_a_terminal(cli, settings):
     assert "no workspace" in cli("shell", "ws_1", status=2).stderr
 
 
-def test_prune_keeps_the_image_that_a_workspace_is_pinned_to(images, add_image, start_daemon):
-    pinned, archived, unused = map(add_image, "abc")
-    daemon = start_daemon(**images)
-    daemon.ok("PUT", "/v1/apps/app", {"image": pinned})
-    workspace = Workspace(daemon)
-    workspace.post("/stop"), Workspace(daemon, image=archived).post("/archive")
-    assert daemon.cli("image", "prune", **images) == f"removed {unused}\n"
-    assert workspace.sh("ls -d /aaa*") == "/" + pinned
+@pytest.mark.parametrize("operation", ["/stop", "/archive"])
+def test_prune_keeps_the_image_that_a_workspace_is_pinned_to(two_images, start_daemon, operation):
+    os.mkdir(f"{two_images['image_directory']}/{'b' * 16}")
+    daemon = start_daemon(**two_images)
+    workspace = Workspace(daemon, image=OTHER_IMAGE)
+    workspace.post(operation)
+    assert daemon.cli("image", "prune", **two_images) == f"removed {'b' * 16}\n"
+    assert workspace.sh("ls -d /aaa*") == "/" + OTHER_IMAGE
 
 
 def test_export_and_import_carry_a_workspace_over(cli, tmp_path):

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import PATIENCE, assert_refused, sandlot, wait_until
-from workspaces import CUT_OFF, ROOT_KEY, Workspace, consolidate, held_by
+from workspaces import CUT_OFF, OTHER_IMAGE, ROOT_KEY, Workspace, consolidate, held_by
 
 # Before a step and after it. Only the second tries anything that depends on the kind of disk.
 SIDES = {"image": ["", ".done"], "directory": [".done"]}
@@ -61,7 +61,7 @@ def use_every_operation(workspace, files, user):
 
 @pytest.mark.parametrize("disk", ["image", "directory"])
 def test_a_kill_at_every_step_loses_nothing_and_leaks_nothing(start_daemon, disk):
-    settings = {"workspaces_disk": disk, "runs_warm": ""}
+    settings = {"workspaces_disk": disk, "runs_warm": "python"}
     daemon, files = start_daemon(**settings), []
     workspace = Workspace(daemon, startup_script="echo STARTED=yes >>$SANDLOT_ENV")
     assert workspace.held() == {"processes", "cgroups",
@@ -85,12 +85,12 @@ def test_a_kill_at_every_step_loses_nothing_and_leaks_nothing(start_daemon, disk
 
 @pytest.mark.parametrize("disk", ["image", "directory"])
 def test_nor_does_one_while_it_archives_restores_upgrades_or_merges(
-        images, add_image, start_daemon, tmp_path, disk):
-    settings = images | {"workspaces_disk": disk, "runs_warm": "", "root_key": ROOT_KEY}
+        two_images, start_daemon, tmp_path, disk):
+    settings = two_images | {"workspaces_disk": disk, "runs_warm": "python", "root_key": ROOT_KEY}
     daemon, content = start_daemon(**settings), os.urandom(3 << 20)
     workspace = Workspace(daemon)
     workspace.write("a", content)
-    both_images = [workspace.record["image"], add_image("a")]
+    both_images = [workspace.record["image"], OTHER_IMAGE]
 
     def upgrade():
         both_images.reverse()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from workspaces import ROOT_KEY, Workspace, consolidate, held_by
+from workspaces import OTHER_IMAGE, ROOT_KEY, Workspace, consolidate, held_by
 
 # `stops` counts all that ends the calls that are under way. `is_outdated`: its next use upgrades it.
 World = namedtuple("World", "id state text stops is_outdated")
@@ -81,9 +81,9 @@ def perform(client, kind, workspace_id, argument, delay):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_concurrent_operations_agree_with_a_model(images, add_image, start_daemon, seed):
-    chance, client = random.Random(seed), start_daemon(runs_warm="", **images)
-    both_images = [*os.listdir(images["image_directory"]), add_image("a")]
+def test_random_concurrent_operations_agree_with_a_model(two_images, start_daemon, seed):
+    chance, client = random.Random(seed), start_daemon(runs_warm="python", **two_images)
+    both_images = sorted(os.listdir(two_images["image_directory"]), key=OTHER_IMAGE.__eq__)
     worlds, known, ids = {World(None, "deleted", "", 0, False)}, "ws_none", set()
     with ThreadPoolExecutor(4) as pool:
         for turn in range(100):
@@ -120,7 +120,7 @@ def test_random_concurrent_operations_agree_with_a_model(images, add_image, star
 @pytest.mark.parametrize("seed", range(2))
 def test_what_is_written_during_consolidations_ends_up_in_its_chat_once(start_daemon, seed):
     """The model is the set of acknowledged files, and of those whose call was cut off."""
-    daemon = start_daemon(root_key=ROOT_KEY, runs_warm="")
+    daemon = start_daemon(root_key=ROOT_KEY, runs_warm="python")
 
     def use(chat):
         chance, written, cut_off = random.Random(f"{seed}{chat}"), set(), set()

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 from harness import Process, events, wait_until
 
+OTHER_IMAGE = "a" * 16
 ROOT_KEY = "test-root-key"
 HAS_LOOP_DEVICES = os.access("/dev/loop-control", os.W_OK)
 DISK = "image" if HAS_LOOP_DEVICES else "directory"
