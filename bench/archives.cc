@@ -42,7 +42,7 @@ Result<> CompareWithTar(const Daemon& daemon, const Tree& tree) {
   const std::string digest =
       TRY(on_host(fmt::format("mkdir tree; cd tree; {}; {}", fill, kDigest)));
   const auto evict =
-      job("sync -f .; find tree data/workspaces -type f -print0 | python3 -c 'import os, sys\n"
+      job("sync -f .; find tree workspaces -type f -print0 | python3 -c 'import os, sys\n"
           "for path in sys.stdin.read().split(chr(0))[:-1]:\n"
           "  file = os.open(path, 0); os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED); "
           "os.close(file)'");

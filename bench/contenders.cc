@@ -63,8 +63,9 @@ Result<std::string> OutputOf(const std::vector<std::string>& command, const std:
   if (pid < 0) return SystemError("fork");
   theirs = {};
   Result<std::string> printed = ReadAll(output.get(), "the output");
-  ::waitpid(pid, nullptr, 0);
-  return printed;
+  int status = 0;
+  ::waitpid(pid, &status, 0);
+  return status == 0 ? printed : Fail(command.back() + " has failed");
 }
 
 Client SandlotClient(const Workload& workload, unsigned short port) {
