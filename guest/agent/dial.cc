@@ -5,7 +5,6 @@
 #include <netinet/tcp.h>
 
 #include <array>
-#include <optional>
 
 namespace sandlot::agent {
 namespace {
@@ -40,7 +39,8 @@ class Dialled final : public Operation {
     if (::connect(socket.get(), address, family == AF_INET ? sizeof v4 : sizeof v6) != 0 &&
         errno != EINPROGRESS)
       return OnRefused(family);
-    socket_.emplace(loop_, std::move(socket)).WhenWritable([this, family] {
+    socket_ = std::make_unique<Watch>(loop_, std::move(socket));
+    socket_->WhenWritable([this, family] {
       int error = 0;
       socklen_t size = sizeof error;
       ::getsockopt(socket_->fd(), SOL_SOCKET, SO_ERROR, &error, &size);
@@ -86,7 +86,7 @@ class Dialled final : public Operation {
   EventLoop& loop_;
   std::uint16_t port_;
   Stream& stream_;
-  std::optional<Watch> socket_;
+  std::unique_ptr<Watch> socket_;
   bool is_connected_ = false;
   std::string unsent_;
 };

@@ -73,7 +73,7 @@ Result<Json> Draft::Commit() const {
       parent, name, keep_both_ ? path_.substr(0, path_.rfind('/') + 1) + name : path_);
   if (!keep_both_ && name != entry_.name &&
       ::renameat(parent, name.c_str(), parent, entry_.name.c_str()) != 0) {
-    const auto failure = FileError("save", path_);
+    auto failure = FileError("save", path_);
     ::unlinkat(parent, name.c_str(), 0);
     return failure;
   }

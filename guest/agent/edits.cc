@@ -35,7 +35,7 @@ Replaced ReplaceAll(std::string_view text, std::string_view old, std::string_vie
     const auto* match =
         static_cast<const char*>(::memmem(text.data(), text.size(), old.data(), old.size()));
     if (match == nullptr) break;
-    result.text.append(text.data(), match).append(fresh);
+    result.text.append(text.substr(0, match - text.data())).append(fresh);
     text.remove_prefix(match - text.data() + old.size());
     ++result.count;
   }

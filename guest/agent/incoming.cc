@@ -51,7 +51,7 @@ class Aside {
 
   Aside() = default;
   Aside(Aside&&) = default;
-  ~Aside() {
+  ~Aside() {  // NOLINT(bugprone-exception-escape): only running out of memory throws.
     if (std::exchange(lock_, {})) RemoveAbandoned();
   }
 

@@ -34,7 +34,7 @@ Result<Json> Unpack(const Json& request) {
 
 Result<Json> OutcomeOf(const Command& tool) {
   const Json record = tool.Describe();
-  const Json report = Json::Parse(tool.output(Part::kErrorData).Text(), 4).value_or(Json());
+  Json report = Json::Parse(tool.output(Part::kErrorData).Text(), 4).value_or(Json());
   if (record["exit_code"].text() == "0") return report;
   if (report.is(Json::Kind::kObject))
     return Fail(report["message"].String(), static_cast<ErrorKind>(NumberOf<int>(report["kind"])));

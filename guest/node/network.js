@@ -121,7 +121,8 @@ function useProxy(certificates) {
 // In a workspace every Node program starts with this, and may talk to servers of its own.
 function useProxyInWorkspace() {
   if (!URL.canParse(process.env.http_proxy ?? "") || typeof fetch !== "function") return;
-  isDirect = (host) => /^(localhost|.*\.localhost|sandbox|0\.0\.0\.0|127\.[\d.]+|::1?)$/i.test(host);
+  isDirect = (host) =>
+    /^(localhost|.*\.localhost|sandbox|0\.0\.0\.0|127\.[\d.]+|::1?)$/i.test(host);
   useProxy("");
 }
 

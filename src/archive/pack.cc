@@ -41,9 +41,11 @@ class Walker {
     level.prefix = path == "." ? "" : path + "/";
     level.stream.reset(::fdopendir(directory.get()));
     if (!level.stream) return Unreadable(path);
-    std::ignore = directory.Release();
-    errno = 0;
-    while (const dirent* entry = ::readdir(level.stream.get())) {
+    level.fd = directory.Release();
+    for (;;) {
+      errno = 0;
+      const dirent* entry = ::readdir(level.stream.get());
+      if (entry == nullptr) break;
       const std::string_view name = entry->d_name;
       if (name != "." && name != ".." && (path != "." || name != kIncomingDirectory))
         level.names.emplace_back(entry->d_ino, entry->d_type, name);
@@ -64,7 +66,7 @@ class Walker {
       const auto [inode, type, name] = std::move(level.names.back());
       level.names.pop_back();
       Found found{.path = level.prefix + name};
-      if (!Examine(::dirfd(level.stream.get()), name.c_str(), type, found)) {
+      if (!Examine(level.fd, name.c_str(), type, found)) {
         if (errno == ENOENT) continue;
         return Unreadable(found.path);
       }
@@ -78,6 +80,7 @@ class Walker {
  private:
   struct Level {
     std::string prefix;
+    int fd = AT_FDCWD;  // The stream's.
     std::unique_ptr<DIR, int (*)(DIR*)> stream{nullptr, ::closedir};
     std::vector<std::tuple<ino_t, unsigned char, std::string>> names;
   };

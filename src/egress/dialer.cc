@@ -45,6 +45,7 @@ Result<Candidates> LookUp(const Endpoint& endpoint) {
 bool IsOnThisHost(Candidate candidate) {
   reinterpret_cast<sockaddr_in&>(candidate.storage).sin_port = 0;  // IPv6 has it in the same place.
   const UniqueFd probe(::socket(candidate.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!probe) return true;
   return ::bind(probe.get(), &candidate.address(), candidate.size) == 0 || errno != EADDRNOTAVAIL;
 }
 

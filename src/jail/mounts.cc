@@ -126,16 +126,15 @@ Result<> MountRoot(unsigned long flags) {
   return MakeReadOnly("dev");
 }
 
+// Docker's seccomp profile denies pivot_root. Moved on top of the old root, the image leaves no way
+// back for a process that can neither unmount nor chroot.
 Result<> SwitchRoot() {
   if (::syscall(SYS_pivot_root, ".", ".") == 0) {
     if (::umount2(".", MNT_DETACH) != 0) return SystemError("detach the host's root");
-    return {};
-  }
-  // Docker's seccomp profile denies pivot_root. Moved on top of the old root, the image leaves
-  // no way back for a process that can neither unmount nor chroot.
-  if (::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 || ::chroot(".") != 0) {
+  } else if (::mount(".", "/", nullptr, MS_MOVE, nullptr) != 0 || ::chroot(".") != 0) {
     return SystemError("switch to the image");
   }
+  if (::chdir("/") != 0) return SystemError("enter the root");
   return {};
 }
 
@@ -165,9 +164,7 @@ Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter) {
 
 Result<> EnterWritableRoot() {
   TRY(MountRoot(0));
-  TRY(SwitchRoot());
-  if (::chdir("/") != 0) return SystemError("enter the root");
-  return {};
+  return SwitchRoot();
 }
 
 Result<> EnterWorkspaceRoot(MiB memory, bool has_image) {
@@ -193,9 +190,7 @@ Result<> EnterWorkspaceRoot(MiB memory, bool has_image) {
   TRY(MountMemory("dev/shm", "1777", {memory.count / 2}));
   TRY(MountMemory("run", "755", {memory.count / 8}));
   TRY(MakeReadOnly("dev"));
-  TRY(SwitchRoot());
-  if (::chdir("/") != 0) return SystemError("enter the root");
-  return {};
+  return SwitchRoot();
 }
 
 }  // namespace sandlot

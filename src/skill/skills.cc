@@ -65,7 +65,7 @@ Result<SkillVersion> Skills::Publish(const std::string& project, const SkillUplo
     digest.Add(bytes);
     return draft->Write(bytes);
   }));
-  const SkillVersion version{.name = TRY(NameFor(upload, package.contents)),
+  SkillVersion version{.name = TRY(NameFor(upload, package.contents)),
                              .version = package.digest.substr(0, kSkillVersionDigits),
                              .published_at = Now(),
                              .archive{.name = draft->name(),

@@ -150,6 +150,7 @@ void WriteFromText(JsonWriter& json, Type type, const std::string& text) {
 
 Result<JsonMembers> Gather(const CallForm& form, const Json& members, const TextMembers& as_text) {
   std::vector<std::string_view> known;
+  known.reserve(form.members.size());
   for (const Member& member : form.members) known.push_back(member.name);
   if (as_text.empty() && !members.is(Kind::kNull)) return JsonMembers::Of(members, "", known);
   if (!members.is(Kind::kNull)) TRY(JsonMembers::Of(members, "", known));

@@ -21,7 +21,7 @@ Json Summarize(const Result<std::string>& image, const std::vector<WorkspaceReco
         record.state == WorkspaceState::kArchived || record.state == WorkspaceState::kMerged;
     if (record.ShownState() == "upgrading") {
       ++counts["upgrading"];
-    } else if (has_no_disk || image == record.image) {
+    } else if (has_no_disk || (image && *image == record.image)) {
       ++counts["current"];
     } else if (failure.message.empty() || failure.image != image.value_or("")) {
       ++counts["pending"];

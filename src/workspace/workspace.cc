@@ -161,11 +161,11 @@ void Workspace::CheckImage() {
       provisions_.settings.image, [this](const Result<std::string>& image) {
         const FailedUpgrade& last = record_.failed_upgrade;
         const bool has_just_failed =
-            image == last.image && Now() < Later(last.time, kUpgradeRetryDelay);
+            image && *image == last.image && Now() < Later(last.time, kUpgradeRetryDelay);
         wanted_image_ =
             image && (!has_just_failed || record_.state == kArchived) ? *image : record_.image;
         if (!image) NoteFailedUpgrade("", image.error().message);
-        if (image == record_.image) record_.failed_upgrade = {};
+        if (image && *image == record_.image) record_.failed_upgrade = {};
         is_busy_ = false;
         Advance();
       });

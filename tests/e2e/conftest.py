@@ -56,7 +56,7 @@ def image_directory(*more_names):
     default = Path(sandlot("image", "build").stdout.strip())
     with tempfile.TemporaryDirectory(dir=default.parents[1]) as directory:
         for name in default.name, *more_names:
-            subprocess.run(["cp", "--archive", "--link", default, f"{directory}/{name}"], check=True)
+            subprocess.run(["cp", "-a", "--link", default, f"{directory}/{name}"], check=True)
         for name in more_names:
             Path(directory, name, name).mkdir()
         yield {"image_directory": directory}

@@ -1,6 +1,4 @@
-import contextlib
 import datetime
-import sqlite3
 from urllib.parse import quote
 
 import pytest
@@ -184,32 +182,3 @@ def test_metrics(start_daemon):
     assert daemon.request(None, "GET", "/metrics", {}).status == 401
     assert daemon.project().call("GET", "/metrics").status == 403
     daemon.release(970)
-
-
-@pytest.fixture
-def old_data(tmp_path):
-    (tmp_path / "data/files").mkdir(parents=True)
-    with contextlib.closing(sqlite3.connect(tmp_path / "data/sandlot.db")) as database:
-        yield database
-
-
-def test_a_database_of_the_first_schema_opens_whole(start_daemon, old_data, tmp_path):
-    old_data.executescript((ROOT / "tests/e2e/formats/schema-1.sql").read_text())
-    ((file_id,),) = old_data.execute("SELECT id FROM files")
-    (tmp_path / "data/files" / file_id).write_bytes(b"abc")
-    daemon = start_daemon(vault_key="v" * 32, history_expiry_seconds=0)
-    daemon.key = "sl_3b523314_1815294d664aef1c78dc40946941cef34e90d493a98ed9b0"
-    (file,) = daemon.ok("GET", "/v1/files")["files"]
-    assert (file["name"], daemon.download(file)) == ("表.txt", b"abc")
-    assert outputs(daemon.ok("GET", f"/v1/runs/{listed(daemon)[0]}")) == {"n": 1}
-    reply = daemon.python(
-        "import os\ndef run(i): return {'both': [i.n, os.environ['TOKEN']]}", secrets=["TOKEN"],
-        execution_id="e", input_fields=[{"name": "n", "type": "integer", "source": "code-a.n"}])
-    assert outputs(reply) == {"both": [1, "hush"]}
-
-
-def test_a_database_of_a_later_schema_is_left_alone(old_data, tmp_path):
-    old_data.execute("PRAGMA user_version = 999")
-    done = sandlot("key", "list", "--data-dir", tmp_path / "data")
-    assert done.returncode == 2 and "a newer Sandlot wrote it" in done.stderr
-    assert old_data.execute("SELECT * FROM sqlite_schema").fetchall() == []

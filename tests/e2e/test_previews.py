@@ -89,7 +89,7 @@ def test_a_link_covers_no_more_than_was_asked_for(site):
     for path in "site/data.bin", "top.html":
         url = link(site, path)
         assert fetch(url).status == 200
-        assert {fetch(urljoin(url, other)).status for other in ("index.html", "secret", ".")} == {403}
+        assert {fetch(urljoin(url, p)).status for p in ("index.html", "secret", ".")} == {403}
     refusal = site.call("POST", "/previews", {"path": "site/parent"})
     assert_refused(refusal, 400, "invalid_request", "whole_workspace")
     whole = link(site, "top.html", whole_workspace=True)

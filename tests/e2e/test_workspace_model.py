@@ -10,7 +10,7 @@ import pytest
 
 from workspaces import OTHER_IMAGE, ROOT_KEY, Workspace, consolidate, held_by
 
-# `stops` counts all that ends the calls that are under way. `is_outdated`: its next use upgrades it.
+# `stops` counts all that ends the calls that are under way. `is_outdated`: a use will upgrade it.
 World = namedtuple("World", "id state text stops is_outdated")
 Call = namedtuple("Call", "kind id argument status seen")
 LIFECYCLE = ["ensure", "stop", "pause", "resume", "delete", "archive"]

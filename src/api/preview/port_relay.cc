@@ -119,10 +119,11 @@ class PortRelay final : public BodySink {
     if (body_) return PassBody();
     if (!respond_) return;
     Result<bool> has_head = ReadHead();
-    if (has_head && !*has_head && !ending_) return;
-    if (has_head && !*has_head)
+    if (has_head && !*has_head) {
+      if (!ending_) return;
       has_head =
           std::unexpected(*ending_ ? Error{"it closed without an answer"} : ending_->error());
+    }
     if (!has_head) {
       return std::exchange(respond_, nullptr)(
           Fail(fmt::format("port {}: {}", target_.port, has_head.error().message),

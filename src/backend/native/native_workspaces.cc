@@ -26,7 +26,7 @@ WorkspaceLauncher::Request RequestFor(Action action, std::string_view id,
 
 template <class T>
 auto Converting(WorkspaceBackend::Done<T> done, auto convert) {
-  return [done = std::move(done), convert](Result<Answer> answer) mutable {
+  return [done = std::move(done), convert = std::move(convert)](Result<Answer> answer) mutable {
     done(answer ? Result<T>(convert(*answer)) : std::unexpected(answer.error()));
   };
 }

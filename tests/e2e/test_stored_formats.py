@@ -1,0 +1,63 @@
+"""What earlier releases stored opens whole. The samples in formats/ are never changed."""
+
+import contextlib
+import shutil
+import sqlite3
+
+import pytest
+
+from harness import ROOT, outputs, sandlot
+from workspaces import Workspace
+
+FORMATS = ROOT / "tests/e2e/formats"
+
+
+@pytest.fixture
+def old_data(tmp_path):
+    (tmp_path / "data/files").mkdir(parents=True)
+    with contextlib.closing(sqlite3.connect(tmp_path / "data/sandlot.db")) as database:
+        yield database
+
+
+def test_a_database_of_the_first_schema_opens_whole(start_daemon, old_data, tmp_path):
+    old_data.executescript((FORMATS / "schema-1.sql").read_text())
+    ((file_id,),) = old_data.execute("SELECT id FROM files")
+    (tmp_path / "data/files" / file_id).write_bytes(b"abc")
+    daemon = start_daemon(vault_key="v" * 32, history_expiry_seconds=0)
+    daemon.key = "sl_3b523314_1815294d664aef1c78dc40946941cef34e90d493a98ed9b0"
+    (file,) = daemon.ok("GET", "/v1/files")["files"]
+    assert (file["name"], daemon.download(file)) == ("表.txt", b"abc")
+    (run,) = daemon.ok("GET", "/v1/runs")["runs"]
+    assert outputs(daemon.ok("GET", f"/v1/runs/{run['id']}")) == {"n": 1}
+    reply = daemon.python(
+        "import os\ndef run(i): return {'both': [i.n, os.environ['TOKEN']]}", secrets=["TOKEN"],
+        execution_id="e", input_fields=[{"name": "n", "type": "integer", "source": "code-a.n"}])
+    assert outputs(reply) == {"both": [1, "hush"]}
+
+
+def test_workspaces_of_the_second_schema_and_first_archive_format_open_whole(
+        start_daemon, old_data, tmp_path):
+    old_data.executescript((FORMATS / "schema-2.sql").read_text())
+    old_data.executescript("UPDATE workspaces SET image = '0000000000000000'")  # One long gone.
+    shutil.copytree(FORMATS / "archives-1", tmp_path / "data/archives")
+    daemon = start_daemon(vault_key="v" * 32)
+    merged, archived = sorted(daemon.ok("GET", "/v1/workspaces")["workspaces"],
+                              key=lambda record: record["scope"])
+    assert (merged["merged_into"], archived["state"]) == (archived["id"], "archived")
+    backup = daemon.call("GET", f"/v1/workspaces/{merged['id']}/export").bytes
+    workspace = Workspace(daemon, user="ann")
+    workspace.client.ok("POST", f"{workspace.url}/import?path=backup", backup)
+    assert workspace.sh(r"""
+        echo $A, $B; cat /entered soft /workspace/backup/hard; stat -c '%a %u %h %.1Y' 表.txt
+        ls -d empty; tail -c 4 sparse; stat -c %s sparse $'\xff'""", chat="c1").split("\n") == [
+        "of the app, its own", "entered", "内容", "内容", "640 10001 2 1000000000.5", "empty", "end",
+        "1048580", "0"]
+    assert workspace.get("/skills")["skills"][0]["description"] == "笔记"
+    assert Workspace(daemon).sh("cat projects/notes@*/entrypoint.sh") == "echo entered >/entered"
+
+
+def test_a_database_of_a_later_schema_is_left_alone(old_data, tmp_path):
+    old_data.execute("PRAGMA user_version = 999")
+    done = sandlot("key", "list", "--data-dir", tmp_path / "data")
+    assert done.returncode == 2 and "a newer Sandlot wrote it" in done.stderr
+    assert old_data.execute("SELECT * FROM sqlite_schema").fetchall() == []
