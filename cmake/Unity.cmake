@@ -2,6 +2,5 @@
 # templates are instantiated once. File-local names must therefore differ between them.
 function(sandlot_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  # Clang's analyser follows included sources only from a file with this word in its name.
-  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP UnifiedSource)
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP all)
 endfunction()

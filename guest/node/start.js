@@ -29,7 +29,10 @@ const REHEARSAL = JSON.stringify({
  */
 async function becomeForkServer(runtime) {
   preload(runtime);
-  for (let i = 0; i < 50; i++) await perform(REHEARSAL).then(awaitFileWrites);
+  const deadline = Date.now() + 1000; // For a slow host.
+  for (let i = 0; i < 50 && Date.now() < deadline; i++) {
+    await perform(REHEARSAL).then(awaitFileWrites);
+  }
   await new Promise((resolve) => setTimeout(resolve));
   Object.defineProperty(process, "pid", { value: WORKER_PID });
   // Outside the loop's poll phase, whose descriptors are about to be replaced.
