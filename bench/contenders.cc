@@ -50,7 +50,7 @@ Result<std::string> OutputOf(const std::vector<std::string>& command, const std:
   const UniqueFd output(ends[0]);
   UniqueFd theirs(ends[1]);
   // posix_spawn cannot chroot, and fork would slow the baseline down.
-  // NOLINTBEGIN(bugprone-unsafe-functions, clang-analyzer-*)
+  // NOLINTBEGIN(bugprone-unsafe-functions)
   const pid_t pid = ::vfork();
   if (pid == 0) {
     ::dup2(ends[1], STDOUT_FILENO);
@@ -59,7 +59,7 @@ Result<std::string> OutputOf(const std::vector<std::string>& command, const std:
     }
     ::_exit(1);
   }
-  // NOLINTEND(bugprone-unsafe-functions, clang-analyzer-*)
+  // NOLINTEND(bugprone-unsafe-functions)
   if (pid < 0) return SystemError("fork");
   theirs = {};
   Result<std::string> printed = ReadAll(output.get(), "the output");
@@ -84,14 +84,17 @@ Client SpawnClient(const Workload& workload, const std::string& image) {
   return std::bind_front(Spawn, InterpreterCommand(workload, image), image);
 }
 
-Client BubblewrapClient(const Workload& workload, const std::string& image) {
-  std::vector<std::string> command{"/usr/bin/bwrap", "--unshare-all", "--die-with-parent",
-                                   "--ro-bind",      image,           "/",
-                                   "--proc",         "/proc",         "--dev",
-                                   "/dev",           "--tmpfs",       "/tmp"};
+Client WrappedClient(const Workload& workload, const std::string& image,
+                     std::vector<std::string> wrapper) {
   const std::vector<std::string> interpreter = InterpreterCommand(workload, image);
-  command.insert(command.end(), interpreter.begin(), interpreter.end());
-  return std::bind_front(Spawn, command, "");
+  wrapper.insert(wrapper.end(), interpreter.begin(), interpreter.end());
+  return std::bind_front(Spawn, std::move(wrapper), "");
+}
+
+Client BubblewrapClient(const Workload& workload, const std::string& image) {
+  return WrappedClient(workload, image,
+                       {"/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", image,
+                        "/", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"});
 }
 
 }  // namespace sandlot::bench

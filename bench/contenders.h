@@ -22,6 +22,10 @@ Client SandlotClient(const Workload& workload, unsigned short port);
 // The image's own interpreter, as a new process with no sandbox but a chroot.
 Client SpawnClient(const Workload& workload, const std::string& image);
 
+// The same command, as the arguments of `wrapper`.
+Client WrappedClient(const Workload& workload, const std::string& image,
+                     std::vector<std::string> wrapper);
+
 Client BubblewrapClient(const Workload& workload, const std::string& image);
 
 }  // namespace sandlot::bench

@@ -33,7 +33,8 @@ double TreeSizeKiB(std::string_view pid) {
 
 }  // namespace
 
-Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program, std::string setting) {
+Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program,
+                                              std::vector<std::string> settings) {
   auto daemon = std::make_unique<Daemon>();
   std::string directory = std::filesystem::temp_directory_path() / "sandlot-bench-XXXXXX";
   if (::mkdtemp(directory.data()) == nullptr) return SystemError("create", directory);
@@ -45,14 +46,15 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program, std::s
   daemon->pid_ = ::fork();
   if (daemon->pid_ == 0) {
     ::dup2(log.get(), STDERR_FILENO);
-    if (!setting.empty()) ::putenv(setting.data());
+    for (std::string& setting : settings) ::putenv(setting.data());
     ::execv(program.c_str(), ExecArray(command).data());
     ::_exit(1);
   }
   const std::string line = TRY(daemon->AwaitLog("\"listening\""));
   const std::string address = TRY(Json::Parse(line, 2))["address"].String();
   daemon->port_ = ParseNumber<unsigned short>(Split(address, ':').back()).value_or(0);
-  TRY(daemon->AwaitLog("python-data"));
+  if (TRY(ReadFile(directory + "/log")).contains("fork_server"))
+    TRY(daemon->AwaitLog("python-data"));
   return daemon;
 }
 
@@ -64,7 +66,7 @@ Daemon::~Daemon() {
 
 Result<std::string> Daemon::AwaitLog(std::string_view text) const {
   std::string log;
-  for (const auto start = Clock::now(); Clock::now() - start < Seconds(60);) {
+  for (const auto start = Clock::now(); Clock::now() - start < Seconds(300);) {
     std::this_thread::sleep_for(Milliseconds(50));
     log = TRY(ReadFile(directory_ + "/log"));
     for (const std::string_view line : Split(log, '\n')) {

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
 #include "base/unique_fd.h"
@@ -13,10 +14,10 @@ namespace sandlot::bench {
 
 class Daemon {
  public:
-  // With its default settings, logging included, but for one NAME=VALUE in its environment. Returns
-  // once its pools are warm.
+  // With its default settings, logging included, but for each NAME=VALUE given. Returns
+  // once its fork servers, if it has any, are up.
   static Result<std::unique_ptr<Daemon>> Start(const std::string& program,
-                                               std::string setting = "");
+                                               std::vector<std::string> settings = {});
 
   Daemon() = default;
   Daemon(const Daemon&) = delete;

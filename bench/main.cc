@@ -9,6 +9,7 @@
 
 #include "archives.h"
 #include "daemon.h"
+#include "docker.h"
 #include "measure.h"
 #include "storage.h"
 #include "workspaces.h"
@@ -90,6 +91,7 @@ Result<> Run(const Options& options) {
   const auto wants = [&](std::string_view part) {
     return options.part.empty() || options.part == part;
   };
+  if (options.part == "docker") return MeasureDocker(options);
   if (wants("runs")) {
     TRY(CompareAll(options));
     TRY(TimeSleepers(options, kWorkloads[0]));
@@ -109,8 +111,8 @@ int main(int argc, char** argv) {
   CLI::App app("Measures Sandlot against spawning the same interpreter.");
   app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
   app.add_option("--image", options.image, "The guest image's directory")->required();
-  app.add_option("--part", options.part, "Only this part")
-      ->check(CLI::IsMember({"runs", "storage", "workspaces", "archives"}));
+  app.add_option("--part", options.part, "Only this part; docker is left out otherwise")
+      ->check(CLI::IsMember({"runs", "storage", "workspaces", "archives", "docker"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

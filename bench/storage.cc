@@ -15,7 +15,7 @@ namespace {
 Result<> CompareHistory(const Options& options) {
   constexpr int kTurns = 20;
   const auto with = TRY(Daemon::Start(options.sandlot));
-  const auto without = TRY(Daemon::Start(options.sandlot, "SANDLOT_HISTORY_ENABLED=false"));
+  const auto without = TRY(Daemon::Start(options.sandlot, {"SANDLOT_HISTORY_ENABLED=false"}));
   std::array<double, 2> rates{};
   for (int turn = -1; turn < kTurns; ++turn) {
     for (const std::size_t side : {turn & 1, ~turn & 1}) {

@@ -28,6 +28,9 @@ sandlot_library(store sandlot_base PkgConfig::Sqlite)
 sandlot_library(project sandlot_store)
 sandlot_library(backend sandlot_base)
 sandlot_library(backend/native sandlot_backend sandlot_jail)
+sandlot_library(backend/container sandlot_backend sandlot_channel sandlot_egress sandlot_image
+  sandlot_jail)
+sandlot_library(backend/docker sandlot_backend_container)
 sandlot_library(packages sandlot_egress sandlot_image sandlot_jail)
 sandlot_library(run sandlot_backend sandlot_egress sandlot_project)
 sandlot_library(flow sandlot_run)
@@ -35,7 +38,8 @@ sandlot_library(skill sandlot_archive sandlot_project PkgConfig::Yaml)
 sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_skill)
 sandlot_library(api/preview sandlot_workspace)
 sandlot_library(api/native sandlot_api_preview sandlot_flow)
-sandlot_library(cli sandlot_api_native sandlot_backend_native sandlot_packages PkgConfig::Toml)
+sandlot_library(cli sandlot_api_native sandlot_backend_docker sandlot_backend_native
+  sandlot_packages PkgConfig::Toml)
 
 sandlot_embed(sandlot_packages InstallScript install "${PROJECT_SOURCE_DIR}/guest/packages/install")
 
@@ -43,12 +47,12 @@ sandlot_list_files(recipe "${PROJECT_SOURCE_DIR}/image" *)
 sandlot_embed(sandlot_image RecipeFiles ${recipe})
 
 sandlot_list_files(guest "${PROJECT_SOURCE_DIR}/guest" *.py *.js)
-sandlot_embed(sandlot_backend_native GuestFiles ${guest}
+sandlot_embed(sandlot_backend GuestFiles ${guest}
   cold-server "${PROJECT_BINARY_DIR}/guest/cold-server"
   python/sandlot_runner/shim.abi3.so "${PROJECT_BINARY_DIR}/guest/shim.abi3.so"
   node/shim.node "${PROJECT_BINARY_DIR}/guest/shim.node")
-sandlot_embed(sandlot_backend_native AgentProgram agent "${PROJECT_BINARY_DIR}/guest/agent/agent")
-add_dependencies(sandlot_backend_native agent cold-server python_shim node_shim)
+sandlot_embed(sandlot_backend AgentProgram agent "${PROJECT_BINARY_DIR}/guest/agent/agent")
+add_dependencies(sandlot_backend agent cold-server python_shim node_shim)
 
 sandlot_embed(sandlot_workspace NodeProxyScript
   network.js "${PROJECT_SOURCE_DIR}/guest/node/network.js")

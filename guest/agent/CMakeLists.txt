@@ -2,7 +2,7 @@
 # leaves out all that they need shared libraries for.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(agent ${sources})
+add_executable(agent ${sources} ../../src/jail/cgroup_meter.cc)
 sandlot_unify(agent ${sources})
 target_include_directories(agent PRIVATE .. ../../src)
 target_compile_definitions(agent PRIVATE _GLIBCXX_ASSERTIONS)

@@ -36,6 +36,7 @@ class Dialled final : public Operation {
     const auto* address = family == AF_INET ? reinterpret_cast<const sockaddr*>(&v4)
                                             : reinterpret_cast<const sockaddr*>(&v6);
     UniqueFd socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (!socket) return OnRefused(family);
     if (::connect(socket.get(), address, family == AF_INET ? sizeof v4 : sizeof v6) != 0 &&
         errno != EINPROGRESS)
       return OnRefused(family);

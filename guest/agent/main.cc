@@ -8,6 +8,7 @@
 #include "agent/dial.h"
 #include "agent/edits.h"
 #include "agent/incoming.h"
+#include "agent/one_run.h"
 #include "agent/search.h"
 #include "agent/startup.h"
 #include "agent/tools.h"
@@ -15,6 +16,7 @@
 #include "agent/watch.h"
 #include "channel/agent.h"
 #include "channel/channel.h"
+#include "channel/container_run.h"
 
 namespace sandlot::agent {
 namespace {
@@ -89,5 +91,6 @@ int main(int argc, char** argv) {
   ::prctl(PR_SET_DUMPABLE, 0);
   ::prctl(PR_SET_NAME, sandlot::kAgentName);
   if (argc > 1 && argv[1] == sandlot::agent::kSuperviseArgument) return sandlot::agent::Supervise();
+  if (argc > 1 && argv[1] == sandlot::kRunArgument) sandlot::agent::ServeOneRun();
   sandlot::agent::Serve();
 }

@@ -18,6 +18,7 @@ class ResultReader {
   Result<> Feed(std::string_view bytes);
 
   const std::optional<Ending>& ending() const { return ending_; }
+  bool is_within_entry() const { return left_of_file_ > 0 || !frame_.empty(); }
   std::uint64_t peak_memory_bytes() const { return peak_memory_bytes_; }
   std::string& json() { return json_; }
 

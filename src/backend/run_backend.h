@@ -55,6 +55,9 @@ class JobListener {
   // Before a job with network starts: an unbound TCP socket inside its sandbox.
   virtual Result<> OnProxySocket(UniqueFd socket) = 0;
 
+  // In place of that, where we cannot reach into the sandbox: each connection to the proxy.
+  virtual void OnProxyConnection(UniqueFd connection) = 0;
+
  protected:
   ~JobListener() = default;
 };

@@ -1,6 +1,6 @@
 #include "channel/channel.h"
 
-#include <sys/socket.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
@@ -59,11 +59,10 @@ void Channel::Write(std::uint32_t id, std::uint32_t type, std::string_view bytes
   if (output_.empty()) {
     std::array pieces{iovec{&header, sizeof header},
                       iovec{const_cast<char*>(bytes.data()), bytes.size()}};
-    const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-    sent = std::max<ssize_t>(::sendmsg(socket_.fd(), &message, MSG_NOSIGNAL), 0);
+    sent = std::max<ssize_t>(::writev(outlet().fd(), pieces.data(), pieces.size()), 0);
     if (sent == sizeof header + bytes.size()) return;
     written_ = sent;
-    socket_.WhenWritable([this] { WriteRest(); });
+    outlet().WhenWritable([this] { WriteRest(); });
   }
   output_.emplace_back(reinterpret_cast<const char*>(&header), sizeof header) += bytes;
 }
@@ -71,9 +70,8 @@ void Channel::Write(std::uint32_t id, std::uint32_t type, std::string_view bytes
 void Channel::WriteRest() {
   while (!output_.empty()) {
     const std::string& frame = output_.front();
-    const ssize_t size =
-        ::send(socket_.fd(), &frame[written_], frame.size() - written_, MSG_NOSIGNAL);
-    if (size < 0 && errno == EAGAIN) return socket_.WhenWritable([this] { WriteRest(); });
+    const ssize_t size = ::write(outlet().fd(), &frame[written_], frame.size() - written_);
+    if (size < 0 && errno == EAGAIN) return outlet().WhenWritable([this] { WriteRest(); });
     if (size < 0) return;  // Reading will find that it has closed.
     written_ += size;
     if (written_ < frame.size()) continue;
@@ -88,7 +86,7 @@ void Channel::Read() {
   ssize_t size = 0;
   const std::size_t had = input->size();
   input->resize_and_overwrite(had + kReadBytes, [&](char* bytes, std::size_t) {
-    size = ::recv(socket_.fd(), bytes + had, kReadBytes, 0);
+    size = ::read(socket_.fd(), bytes + had, kReadBytes);
     return had + std::max<ssize_t>(size, 0);
   });
   bool is_sound = size > 0 || (size < 0 && errno == EAGAIN);

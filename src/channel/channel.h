@@ -23,11 +23,17 @@ class Channel {
   // Serves a call. What it returns lives until the peer closes the stream, and the stream as long.
   using Server = std::function<std::unique_ptr<Operation>(const Json& request, Stream& stream)>;
 
-  // Without `server`, the peer may open nothing. `on_closed` may destroy the channel.
+  // Without `server`, the peer may open nothing. `on_closed` may destroy the channel. SIGPIPE must
+  // be ignored.
   Channel(EventLoop& loop, UniqueFd socket, Callback on_closed, Server server = nullptr);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
+
+  // For a channel that is two pipes. Call it before anything is sent.
+  void WriteTo(EventLoop& loop, UniqueFd pipe) {
+    pipe_ = std::make_unique<Watch>(loop, std::move(pipe));
+  }
 
   // `stream` is the caller's, and has not been opened before.
   void Open(Stream& stream, const Json& request);
@@ -45,11 +51,13 @@ class Channel {
 
   void Write(std::uint32_t id, std::uint32_t type, std::string_view bytes);
   void WriteRest();
+  Watch& outlet() { return pipe_ ? *pipe_ : socket_; }
   void Forget(std::uint32_t id);
   void Read();
   bool Dispatch(std::uint32_t id, std::uint32_t type, std::string_view bytes);
 
   Watch socket_;
+  std::unique_ptr<Watch> pipe_;
   Callback on_closed_;
   Server server_;
   std::shared_ptr<std::string> input_ = std::make_shared<std::string>();  // See Read.

@@ -84,8 +84,7 @@ Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
   const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings, TRY(ProbeImage(settings))));
   TRY(DropDaemonPrivileges(settings.first_host_id));
   const std::string version = TRY(engine->Prove(language));
-  return fmt::format("{} ran in its own pid, mount, ipc and network namespaces, {}", version,
-                     engine->backend().forks(language) ? "forked" : "on the slower cold path");
+  return fmt::format("{} ran in {}", version, engine->DescribeSandbox(language));
 }
 
 // Beside the data directory's own workspaces, since its file system matters.
@@ -129,12 +128,16 @@ Result<int> DoctorCommand(const Settings& settings) {
       {"image", [&] { return ProbeImage(settings); }, "run `sandlot image build`"},
   };
   bool healthy = true;
-  for (const Check& check : layers) healthy = Passes(check) && healthy;
+  const bool is_native = settings.runs_backend == "native";
+  for (const Check& check : is_native ? std::span(layers) : std::span(layers).last(1))
+    healthy = Passes(check) && healthy;
   if (!healthy) return 1;
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
     const Check check{
         NameOf(language), [&] { return ProbeLanguage(settings, language); },
-        fmt::format("a security module may forbid the step above; {}", kContainerFix)};
+        is_native ? fmt::format("a security module may forbid the step above; {}", kContainerFix)
+                  : "start Docker 20.10 or later, and name it in DOCKER_HOST or docker.host; this "
+                    "user must be able to reach it"};
     healthy = Passes(check) && healthy;
   }
   const Check workspaces{

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/log.h"
 #include "image/catalog.h"
 #include "jail/host_cgroups.h"
@@ -47,34 +48,74 @@ Result<Capacity> PlanCapacity(const Settings& settings) {
 
 }  // namespace
 
-Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const std::string& image) {
-  const Capacity capacity = TRY(PlanCapacity(settings));
-  UniqueFd pin = TRY(PinImage(image));
-  JailSpec spec;
-  spec.image_root = image;
-  spec.total_memory = capacity.total_memory;
-  spec.first_host_id = settings.first_host_id;
-  DescribeNativeBackend(settings.limits, settings.native, capacity.runs, spec);
-  Result<std::unique_ptr<Launcher>> launcher = Launcher::Fork(spec);
-  if (!launcher) return Fail(launcher.error().message + "; `sandlot doctor` shows the fix");
-  return std::make_unique<Engine>(settings, capacity, std::move(pin), *std::move(launcher));
+Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const std::string& image,
+                                              const std::string& owner) {
+  auto engine = std::make_unique<Engine>();
+  engine->capacity_ = TRY(PlanCapacity(settings));
+  engine->image_pin_ = TRY(PinImage(image));
+  const Result<> started =
+      settings.runs_backend == "docker"
+          ? engine->StartDocker(settings, image, owner.empty() ? RandomHex(8) : owner)
+          : engine->StartNative(settings, image);
+  if (!started) return Fail(started.error().message + "; `sandlot doctor` shows the fix");
+  return engine;
 }
 
-Engine::Engine(const Settings& settings, const Capacity& capacity, UniqueFd image_pin,
-               std::unique_ptr<Launcher> launcher)
-    : capacity_(capacity),
-      image_pin_(std::move(image_pin)),
-      launcher_(std::move(launcher)),
-      backend_(loop_, *launcher_, settings.limits, settings.native) {}
+Result<> Engine::StartNative(const Settings& settings, const std::string& image) {
+  JailSpec spec;
+  spec.image_root = image;
+  spec.total_memory = capacity_.total_memory;
+  spec.first_host_id = settings.first_host_id;
+  DescribeNativeBackend(settings.limits, settings.native, capacity_.runs, spec);
+  native_launcher_ = TRY(Launcher::Fork(spec));
+  loop_ = std::make_unique<EventLoop>();
+  native_ =
+      std::make_unique<NativeBackend>(*loop_, *native_launcher_, settings.limits, settings.native);
+  return {};
+}
+
+Result<> Engine::StartDocker(const Settings& settings, const std::string& image,
+                             const std::string& owner) {
+  DockerEngine docker(settings.docker, image, settings.limits, owner);
+  // Containers also count while they are spares and while they are removed.
+  const std::uint64_t most = (2 * (capacity_.runs + settings.native.spares)) + 64;
+  ContainerLauncher launcher = TRY(ContainerLauncher::Fork(docker, most));
+  loop_ = std::make_unique<EventLoop>();
+  containers_ = std::make_unique<ContainerBackend>(*loop_, std::move(launcher), settings.limits,
+                                                   settings.native.spares);
+  return {};
+}
+
+void Engine::Warm() { native_ ? native_->Warm() : containers_->Warm(); }
+
+const LauncherProcess& Engine::launcher() const {
+  return native_ ? native_launcher_->process() : containers_->launcher();
+}
+
+RunBackend& Engine::backend() {
+  return native_ ? static_cast<RunBackend&>(*native_) : *containers_;
+}
+
+std::string_view Engine::DescribeSandbox(Language language) const {
+  if (containers_) {
+    return containers_->is_metered()
+               ? "a container of its own, with every limit but runs.total_memory_mib"
+               : "a container of its own, which cannot read its cgroups: limits.cpu_seconds and "
+                 "runs.total_memory_mib do not hold";
+  }
+  return native_->forks(language)
+             ? "its own pid, mount, ipc and network namespaces, forked"
+             : "its own pid, mount, ipc and network namespaces, on the slower cold path";
+}
 
 Result<std::string> Engine::Prove(Language language) {
-  Result<std::string> version = SelfCheck(loop_, backend_, language);
-  if (!version && backend_.forks(language)) {
+  Result<std::string> version = SelfCheck(*loop_, backend(), language);
+  if (!version && native_ && native_->forks(language)) {
     Log(LogLevel::kWarning, "cold_path")
         .With("language", NameOf(language))
         .With("cause", version.error().message);
-    backend_.StopForking(language);
-    version = SelfCheck(loop_, backend_, language);
+    native_->StopForking(language);
+    version = SelfCheck(*loop_, backend(), language);
   }
   if (version) return version;
   return Fail(fmt::format("{} does not run: {}", NameOf(language), version.error().message));

@@ -1,8 +1,9 @@
-// The parts that make sandboxes, wired together, for every command that does so.
+// The parts that make sandboxes for runs, wired together, for every command that does so.
 #pragma once
 
 #include <memory>
 
+#include "backend/container/container_backend.h"
 #include "backend/native/native_backend.h"
 #include "cli/settings.h"
 
@@ -18,27 +19,36 @@ struct Capacity {
 class Engine {
  public:
   // Forks the launcher, so call it before any thread, socket or database is open. The caller still
-  // has its privileges.
-  static Result<std::unique_ptr<Engine>> Start(const Settings& settings, const std::string& image);
+  // has its privileges. Containers that an earlier engine of the same `owner` left are removed.
+  static Result<std::unique_ptr<Engine>> Start(const Settings& settings, const std::string& image,
+                                               const std::string& owner = "");
 
-  Engine(const Settings& settings, const Capacity& capacity, UniqueFd image_pin,
-         std::unique_ptr<Launcher> launcher);
+  // Starts what the settings keep ready.
+  void Warm();
 
   // Runs the self-check, and returns the interpreter's version. If that fails when forked, the
   // language moves to the cold path.
   Result<std::string> Prove(Language language);
 
+  // Where the last run of that language took place, in words.
+  std::string_view DescribeSandbox(Language language) const;
+
   const Capacity& capacity() const { return capacity_; }
-  EventLoop& loop() { return loop_; }
-  Launcher& launcher() { return *launcher_; }
-  NativeBackend& backend() { return backend_; }
+  EventLoop& loop() { return *loop_; }
+  const LauncherProcess& launcher() const;
+  RunBackend& backend();
 
  private:
+  Result<> StartNative(const Settings& settings, const std::string& image);
+  Result<> StartDocker(const Settings& settings, const std::string& image,
+                       const std::string& owner);
+
   Capacity capacity_;
   UniqueFd image_pin_;
-  std::unique_ptr<Launcher> launcher_;
-  EventLoop loop_;
-  NativeBackend backend_;
+  std::unique_ptr<Launcher> native_launcher_;
+  std::unique_ptr<EventLoop> loop_;
+  std::unique_ptr<NativeBackend> native_;  // This or the next.
+  std::unique_ptr<ContainerBackend> containers_;
 };
 
 }  // namespace sandlot

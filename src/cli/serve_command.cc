@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <filesystem>
 #include <list>
 
 #include "api/native/native_api.h"
+#include "base/crypto.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/api_key.h"
@@ -54,6 +56,15 @@ Result<std::map<Language, std::string>> ProveLanguages(const Settings& settings,
   return versions;
 }
 
+// The same after a restart, and another for a copy of the data directory beside it.
+Result<std::string> InstanceOf(const Settings& settings) {
+  if (settings.runs_backend == "native") return "";
+  std::error_code ignored;
+  const std::string path =
+      std::filesystem::weakly_canonical(settings.storage.directory + "/instance", ignored);
+  return Sha256Hex(path + TRY(ReadOrCreateFile(path, RandomHex(16)))).substr(0, 16);
+}
+
 Result<OperatorKeys> LoadKeys(const Settings& settings) {
   OperatorKeys keys{.api = TRY(LoadKey(kApiKey, settings.storage.directory))};
   keys.root = TRY(LoadKey(kRootKey, settings.storage.directory));
@@ -100,7 +111,8 @@ class Shutdown {
 Result<int> ServeCommand(const Settings& settings, bool greet) {
   UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
   const ServedImage image = TRY(ServedImage::Choose(settings));
-  const std::unique_ptr<Engine> engine = TRY(Engine::Start(settings, image.path));
+  const std::unique_ptr<Engine> engine =
+      TRY(Engine::Start(settings, image.path, TRY(InstanceOf(settings))));
   EventLoop& loop = engine->loop();
   const auto started = StartWorkspaceBackend(loop, settings, image.path);
   NativeWorkspaces* workspaces = started ? started->get() : nullptr;
@@ -114,7 +126,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   TRY(DropDaemonPrivileges(settings.first_host_id));
   LogInBackground();
 
-  engine->backend().Warm();
+  engine->Warm();
   auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
   const Result<> proven = started ? ProveWorkspaces(services->workspaces().context())
                                   : std::unexpected(started.error());
@@ -150,7 +162,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   // We cannot start another without privileges, so leave that to whatever supervises us.
   Result<int> status = 0;
-  std::vector<const LauncherProcess*> launchers{&engine->launcher().process()};
+  std::vector<const LauncherProcess*> launchers{&engine->launcher()};
   if (workspaces != nullptr) launchers.push_back(&workspaces->launcher());
   std::list<Watch> deaths;
   for (const LauncherProcess* launcher : launchers) {

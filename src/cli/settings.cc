@@ -90,6 +90,7 @@ std::vector<Setting> AllSettings(Settings& settings) {
       {"limits.request_mib", &limits.request.count, 1, 256},
       {"limits.result_mib", &limits.result.count, 1, 256},
       {"limits.nesting_depth", &limits.nesting_depth, 1, 400},
+      {"runs.backend", &settings.runs_backend},
       {"runs.concurrency", &settings.admission.concurrency, 0, 10'000},
       {"runs.project_concurrency", &settings.admission.project_concurrency, 0, 10'000},
       {"runs.total_memory_mib", &settings.total_memory.count, 0, 64 * kTiB},
@@ -101,6 +102,8 @@ std::vector<Setting> AllSettings(Settings& settings) {
       {"runs.warm", &settings.native.warm},
       {"runs.idle_seconds", &settings.native.idle_time, 1, 365 * kDay},
       {"runs.fork", &settings.native.fork},
+      {"docker.host", &settings.docker.host},
+      {"docker.runtime", &settings.docker.runtime},
       {"files.expiry_seconds", &settings.storage.file_expiry, 0, kCentury},
       {"variables.expiry_seconds", &settings.storage.variable_expiry, 0, kCentury},
       {"history.enabled", &settings.history.enabled},
@@ -310,6 +313,8 @@ Result<> CheckTogether(const Settings& settings) {
         fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
                     settings.limits.timeout.count(), settings.limits.max_timeout.count()));
   }
+  if (settings.runs_backend != "native" && settings.runs_backend != "docker")
+    return Fail("runs.backend must be native or docker");
   for (const std::string& name : settings.native.warm) {
     if (FindRuntime(name) == Runtimes().size()) {
       return Fail(

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/preview/previews.h"
+#include "backend/docker/docker_engine.h"
 #include "backend/native/native_backend.h"
 #include "packages/packages.h"
 #include "run/admission.h"
@@ -30,7 +31,9 @@ struct Settings {
   AdmissionLimits admission;  // A concurrency of 0 is worked out from the two below.
   MiB total_memory;           // 0 for a share of the host's.
   double overcommit = 10;
+  std::string runs_backend = "native";
   NativeOptions native;
+  DockerOptions docker;
   HistoryOptions history;
   NetworkOptions network;
   ModulePolicy modules;

@@ -13,8 +13,6 @@
 namespace sandlot {
 namespace {
 
-// Further connections wait in the kernel's queue, for as long as places keep coming free.
-constexpr std::size_t kMaxRelays = 256;
 constexpr Seconds kWaitForPlace{5};
 constexpr std::size_t kMaxRefusalsKept = 10;
 constexpr std::size_t kBufferBytes = 65536;
@@ -204,9 +202,23 @@ Result<> EgressProxy::Listen(UniqueFd socket) {
   return {};
 }
 
+void EgressProxy::Adopt(UniqueFd connection) {
+  adopted_.push_back(std::move(connection));
+  if (relays_.size() < kMaxRelays) Accept();
+}
+
+UniqueFd EgressProxy::TakeWaiting() {
+  if (listener_) return UniqueFd(::accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (adopted_.empty()) return {};
+  UniqueFd first = std::move(adopted_.front());
+  adopted_.pop_front();
+  return first;
+}
+
 void EgressProxy::Accept() {
   while (relays_.size() < kMaxRelays) {
-    UniqueFd socket(::accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC));
+    UniqueFd socket = TakeWaiting();
+    if (!socket && !listener_) return;
     if (!socket && errno == EAGAIN) return listener_->WhenReadable([this] { Accept(); });
     if (!socket) return retry_.Start(Milliseconds(20), [this] { Accept(); });
     const auto entry = relays_.emplace(relays_.end());
@@ -225,12 +237,11 @@ void EgressProxy::RefuseWaiting() {
       ErrorKind::kForbidden};
   const std::string response = RefusalResponse(full);
   for (int count = 0; count < SOMAXCONN; ++count) {
-    const UniqueFd socket(
-        ::accept4(listener_->fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    const UniqueFd socket = TakeWaiting();
     if (!socket) break;
     NoteRefusal(full.message);
-    ::recv(socket.get(), nullptr, kBufferBytes, MSG_TRUNC);  // Unread input would cause a reset.
-    ::send(socket.get(), response.data(), response.size(), MSG_NOSIGNAL);
+    ::recv(socket.get(), nullptr, kBufferBytes, MSG_TRUNC | MSG_DONTWAIT);  // Or it would be reset.
+    ::send(socket.get(), response.data(), response.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   }
   retry_.Start(kWaitForPlace, [this] { RefuseWaiting(); });
 }

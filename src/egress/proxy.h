@@ -14,6 +14,9 @@ namespace sandlot {
 
 inline constexpr std::uint16_t kProxyPort = 3128;
 
+// Further connections wait, for as long as places keep coming free.
+inline constexpr std::size_t kMaxRelays = 256;
+
 struct NetworkUsage {
   std::uint64_t requests = 0;         // Plain requests and tunnels, refused ones too.
   std::uint64_t bytes = 0;            // In both directions.
@@ -28,6 +31,9 @@ class EgressProxy {
   // Takes an unbound TCP socket that was made in the sandbox's network namespace.
   Result<> Listen(UniqueFd socket);
 
+  // In place of listening, it can be given each connection.
+  void Adopt(UniqueFd connection);
+
   // For a sandbox that lasts, where a total of requests or bytes would make no sense.
   void LiftQuotas() { has_quotas_ = false; }
 
@@ -39,6 +45,7 @@ class EgressProxy {
  private:
   class Relay;
 
+  UniqueFd TakeWaiting();
   void Accept();
   void RefuseWaiting();
   Result<> CountRequest();
@@ -51,6 +58,7 @@ class EgressProxy {
   bool has_quotas_ = true;
   std::string barred_;
   std::unique_ptr<Watch> listener_;
+  std::list<UniqueFd> adopted_;
   Timer retry_;
   std::list<std::unique_ptr<Operation>> relays_;
 };

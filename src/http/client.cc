@@ -38,13 +38,22 @@ std::size_t GiveBody(char* buffer, std::size_t /*one*/, std::size_t room, void* 
   return CURL_READFUNC_ABORT;
 }
 
-void Aim(CURL* handle, const std::string& url) {
+void Aim(CURL* handle, const std::string& url, const ClientTransport& transport) {
   ::curl_easy_reset(handle);
   ::curl_easy_setopt(handle, CURLOPT_URL, url.c_str());
   ::curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   ::curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
   ::curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
   ::curl_easy_setopt(handle, CURLOPT_PROXY, "");
+  ::curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+  for (const auto& [option, path] : {std::pair{CURLOPT_UNIX_SOCKET_PATH, &transport.unix_socket},
+                                     {CURLOPT_CAINFO, &transport.ca_file},
+                                     {CURLOPT_SSLCERT, &transport.certificate},
+                                     {CURLOPT_SSLKEY, &transport.key}}) {
+    if (!path->empty()) ::curl_easy_setopt(handle, option, path->c_str());
+  }
+  // Or the system's authorities would be trusted too.
+  if (!transport.ca_file.empty()) ::curl_easy_setopt(handle, CURLOPT_CAPATH, nullptr);
 }
 
 std::unexpected<Error> Unreachable(const std::string& url, CURLcode code) {
@@ -54,7 +63,8 @@ std::unexpected<Error> Unreachable(const std::string& url, CURLcode code) {
 
 }  // namespace
 
-HttpClient::HttpClient() : handle_(::curl_easy_init(), ::curl_easy_cleanup) {}
+HttpClient::HttpClient(ClientTransport transport)
+    : handle_(::curl_easy_init(), ::curl_easy_cleanup), transport_(std::move(transport)) {}
 
 Result<ClientReply> HttpClient::Fetch(const ClientRequest& request) {
   CURL* handle = handle_.get();
@@ -64,7 +74,9 @@ Result<ClientReply> HttpClient::Fetch(const ClientRequest& request) {
     headers.reset(
         ::curl_slist_append(headers.release(), fmt::format("{}: {}", name, value).c_str()));
   }
-  Aim(handle, request.url);
+  Aim(handle, request.url, transport_);
+  ::curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
+                     static_cast<long>(Milliseconds(request.timeout).count()));
   ::curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   ::curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   ::curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, kBufferBytes);
@@ -90,7 +102,7 @@ Result<ClientReply> HttpClient::Fetch(const ClientRequest& request) {
 }
 
 Result<int> HttpClient::Connect(const std::string& url) {
-  Aim(handle_.get(), url);
+  Aim(handle_.get(), url, transport_);
   ::curl_easy_setopt(handle_.get(), CURLOPT_CONNECT_ONLY, 1L);
   ::curl_easy_setopt(handle_.get(), CURLOPT_FRESH_CONNECT, 1L);
   if (const CURLcode code = ::curl_easy_perform(handle_.get()); code != CURLE_OK)
@@ -99,13 +111,15 @@ Result<int> HttpClient::Connect(const std::string& url) {
   return socket_;
 }
 
-Result<> HttpClient::Send(std::string_view bytes) {
+Result<> HttpClient::Send(std::string_view bytes, int watched) {
   while (!bytes.empty()) {
     std::size_t size = 0;
     const CURLcode code = ::curl_easy_send(handle_.get(), bytes.data(), bytes.size(), &size);
     if (code != CURLE_OK && code != CURLE_AGAIN) return Unreachable("the connection", code);
     bytes.remove_prefix(size);
-    if (pollfd room{.fd = socket_, .events = POLLOUT}; code == CURLE_AGAIN) ::poll(&room, 1, -1);
+    std::array waits{pollfd{.fd = socket_, .events = POLLOUT}, pollfd{.fd = watched}};
+    if (code == CURLE_AGAIN) ::poll(waits.data(), waits.size(), -1);
+    if (waits[1].revents != 0) return Fail("the other side has left", ErrorKind::kUnavailable);
   }
   return {};
 }

@@ -47,38 +47,48 @@ Result<Blob> MeasureLayer(const std::string& path) {
   return Blob{hash.TakeHex(), size};
 }
 
-Result<> WriteArchive(const std::string& path, const ByteSink& sink) {
-  const Blob layer = TRY(MeasureLayer(path));
-  const std::string tag = "localhost/sandlot:" + ImageId(path);
+}  // namespace
+
+Result<> WriteImageArchive(const ImageExport& image, const ByteSink& sink) {
+  std::vector layers{TRY(MeasureLayer(image.path))};
+  if (!image.top_layer.empty()) layers.push_back(Blob::Of(image.top_layer));
+  const auto list = [&](const auto& describe) {
+    std::string items;
+    for (const Blob& layer : layers) items += (items.empty() ? "" : ",") + describe(layer);
+    return items;
+  };
   const std::string config = fmt::format(
       R"({{"architecture":"{}","os":"linux","config":{{"Cmd":["bash"],)"
       R"("Env":["PATH=/opt/node/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]}},)"
-      R"("rootfs":{{"type":"layers","diff_ids":["sha256:{}"]}}}})",
-      OciArchitecture(), layer.digest);
-  const std::string manifest =
-      fmt::format(R"({{"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json",)"
-                  R"("config":{{{}}},"layers":[{{{}}}]}})",
-                  Blob::Of(config).Descriptor("config.v1+json"), layer.Descriptor("layer.v1.tar"));
+      R"("rootfs":{{"type":"layers","diff_ids":[{}]}}}})",
+      OciArchitecture(), list([](const Blob& layer) { return "\"sha256:" + layer.digest + "\""; }));
+  const std::string manifest = fmt::format(
+      R"({{"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json",)"
+      R"("config":{{{}}},"layers":[{}]}})",
+      Blob::Of(config).Descriptor("config.v1+json"),
+      list([](const Blob& layer) { return "{" + layer.Descriptor("layer.v1.tar") + "}"; }));
 
   TarWriter archive(sink);
-  TRY(archive.AddFile("oci-layout", R"({"imageLayoutVersion":"1.0.0"})"));
-  TRY(archive.AddFile(
-      "index.json",
+  constexpr mode_t kFile = S_IFREG | 0644;
+  TRY(archive.AddEntry("oci-layout", kFile, R"({"imageLayoutVersion":"1.0.0"})"));
+  TRY(archive.AddEntry(
+      "index.json", kFile,
       fmt::format(
           R"({{"schemaVersion":2,"manifests":[{{{},"annotations":{{)"
           R"("io.containerd.image.name":"{}","org.opencontainers.image.ref.name":"{}"}}}}]}})",
-          Blob::Of(manifest).Descriptor("manifest.v1+json"), tag, ImageId(path))));
-  TRY(archive.AddFile("manifest.json",
-                      fmt::format(R"([{{"Config":"{}","RepoTags":["{}"],"Layers":["{}"]}}])",
-                                  Blob::Of(config).Path(), tag, layer.Path())));
-  for (const std::string& blob : {config, manifest})
-    TRY(archive.AddFile(Blob::Of(blob).Path(), blob));
-  TRY(archive.AddFile(layer.Path(), layer.size,
-                      std::bind_front(WriteLayer, path, "Writing the image")));
+          Blob::Of(manifest).Descriptor("manifest.v1+json"), image.Tag(), image.version)));
+  TRY(archive.AddEntry(
+      "manifest.json", kFile,
+      fmt::format(R"([{{"Config":"{}","RepoTags":["{}"],"Layers":[{}]}}])", Blob::Of(config).Path(),
+                  image.Tag(),
+                  list([](const Blob& layer) { return "\"" + layer.Path() + "\""; }))));
+  for (const std::string& blob : {config, manifest, image.top_layer}) {
+    if (!blob.empty()) TRY(archive.AddEntry(Blob::Of(blob).Path(), kFile, blob));
+  }
+  TRY(archive.AddFile(layers[0].Path(), layers[0].size,
+                      std::bind_front(WriteLayer, image.path, "Writing the image")));
   return archive.Close();
 }
-
-}  // namespace
 
 std::string_view OciArchitecture() {
 #if defined(__x86_64__)
@@ -91,7 +101,8 @@ std::string_view OciArchitecture() {
 Result<> ExportImage(const std::string& path, const std::string& file) {
   const UniqueFd pin = TRY(PinImage(path));
   const auto write = [&](int fd) {
-    return WriteArchive(path, [&](std::string_view bytes) { return WriteAll(fd, bytes, file); });
+    return WriteImageArchive({.path = path, .version = ImageId(path)},
+                             [&](std::string_view bytes) { return WriteAll(fd, bytes, file); });
   };
   if (file == "-") return write(STDOUT_FILENO);
   // So that a failure leaves neither half an archive nor an earlier one damaged.

@@ -123,8 +123,13 @@ Result<> TarWriter::AddFile(const std::string& path, std::uint64_t size,
   return write(std::bind_front(&TarWriter::WriteData, this));
 }
 
-Result<> TarWriter::AddFile(const std::string& path, std::string_view content) {
-  return AddFile(path, content.size(), [content](const ByteSink& sink) { return sink(content); });
+Result<> TarWriter::AddEntry(const std::string& path, mode_t mode, std::string_view content) {
+  struct stat status{};
+  status.st_mode = mode;
+  if (!S_ISREG(mode)) return WriteHeader(path, status, std::string(content));
+  status.st_size = std::ssize(content);
+  TRY(WriteHeader(path, status, ""));
+  return WriteData(content);
 }
 
 Result<> TarWriter::Close() {

@@ -33,7 +33,9 @@ class TarWriter {
   // `write` must give its sink exactly `size` bytes.
   Result<> AddFile(const std::string& path, std::uint64_t size,
                    const std::function<Result<>(const ByteSink&)>& write);
-  Result<> AddFile(const std::string& path, std::string_view content);
+
+  // `content` is a file's bytes or a link's target.
+  Result<> AddEntry(const std::string& path, mode_t mode, std::string_view content = {});
 
   Result<> Close();
 

@@ -1,5 +1,5 @@
-// A process that keeps the privilege we were started with. It has a single thread, and cleans up
-// when the daemon is gone, however that came about.
+// A process that keeps the privilege we were started with. It cleans up when the daemon is gone,
+// however that came about.
 #pragma once
 
 #include <sys/types.h>

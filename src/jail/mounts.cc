@@ -76,20 +76,6 @@ Result<> LayOutDisk() {
   return {};
 }
 
-// Libraries look up the current user, so every slot's uid needs an entry.
-Result<std::string> UsersWithSlots(std::uint32_t max_slots) {
-  const std::string of_image = TRY(ReadFile("etc/passwd"));
-  std::string users;
-  for (const std::string_view line : Split(of_image, '\n')) {
-    if (!line.starts_with("sandbox:")) users += fmt::format("{}\n", line);
-  }
-  for (std::uint32_t slot = 0; slot < max_slots; ++slot) {
-    users += fmt::format("sandbox:x:{}:{}::/sandbox/home:/bin/bash\n", kFirstGuestId + slot,
-                         kFirstGuestId);
-  }
-  return users;
-}
-
 Result<> MountGuestFiles(const JailSpec& spec, const SyscallFilter& run_filter) {
   const std::string directory = fmt::format(".{}/", kGuestFilesDirectory);
   TRY(Mount("tmpfs", directory, kInert, "mode=755"));
@@ -99,7 +85,7 @@ Result<> MountGuestFiles(const JailSpec& spec, const SyscallFilter& run_filter) 
     TRY(CreateFile(path, file.content, 0755));
   }
   TRY(CreateFile(std::string(".") + kRunFilterPath, run_filter.bpf, 0644));
-  const std::string users = TRY(UsersWithSlots(spec.max_slots));
+  const std::string users = TRY(UsersWithSlots(".", spec.max_slots));
   TRY(CreateFile(directory + "passwd", users, 0644));
   TRY(MakeReadOnly(directory));
   return Bind(directory + "passwd", "etc/passwd");
@@ -151,6 +137,19 @@ Result<> UncoverKernelFileSystems() {
     TRY(Mount(nullptr, hierarchy.mount_point, MS_REMOUNT | MS_BIND | kInert | MS_NOEXEC));
   }
   return {};
+}
+
+Result<std::string> UsersWithSlots(const std::string& root, std::uint32_t max_slots) {
+  const std::string of_image = TRY(ReadFile(root + "/etc/passwd"));
+  std::string users;
+  for (const std::string_view line : Split(of_image, '\n')) {
+    if (!line.starts_with("sandbox:")) users += fmt::format("{}\n", line);
+  }
+  for (std::uint32_t slot = 0; slot < max_slots; ++slot) {
+    users += fmt::format("sandbox:x:{}:{}::/sandbox/home:/bin/bash\n", kFirstGuestId + slot,
+                         kFirstGuestId);
+  }
+  return users;
 }
 
 Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter) {

@@ -11,6 +11,9 @@ namespace sandlot {
 // cgroups read-only. For root, this mends both in a mount namespace of the caller's own.
 Result<> UncoverKernelFileSystems();
 
+// That image's /etc/passwd, with an entry for each slot's uid, since libraries look up their user.
+Result<std::string> UsersWithSlots(const std::string& root, std::uint32_t max_slots);
+
 // Makes the current directory, the image, the read-only root of the caller's mount namespace, with
 // nothing of the host left in reach. The caller must be PID 1 and root of a user namespace.
 Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter);

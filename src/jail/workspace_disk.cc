@@ -79,7 +79,9 @@ Result<Loop> AttachLoop(int image) {
     if (number < 0) break;
     Loop loop{.path = fmt::format("/dev/loop{}", number)};
     loop.device = UniqueFd(::open(loop.path.c_str(), O_RDWR | O_CLOEXEC));
-    if (loop.device && ::ioctl(loop.device.get(), LOOP_CONFIGURE, &config) == 0) return loop;
+    if (!loop.device && errno == ENXIO) continue;
+    if (!loop.device) break;
+    if (::ioctl(loop.device.get(), LOOP_CONFIGURE, &config) == 0) return loop;
     if (errno != EBUSY && errno != ENXIO) break;  // Or someone else took it first.
   }
   return SystemError("attach a loop device");

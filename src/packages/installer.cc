@@ -47,7 +47,7 @@ Result<> SendChanges(Snapshot before, int pipe) {
   for (const auto& [removed, stamp] : before) {
     const std::size_t name_at = removed.rfind('/') + 1;
     if (!directories.contains(removed.substr(0, name_at))) continue;
-    TRY(layer.AddFile(std::string(removed).insert(name_at, kWhiteoutPrefix), ""));
+    TRY(layer.AddEntry(std::string(removed).insert(name_at, kWhiteoutPrefix), S_IFREG | 0644));
   }
   return layer.Close();
 }

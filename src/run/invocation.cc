@@ -43,6 +43,7 @@ Invocation::Invocation(const RunContext& context, const RunRequest& request,
       prepared_(prepared),
       console_(prepared.masker, context.limits.console_characters, std::move(on_text)),
       files_(context.files, prepared.files, context.limits),
+      proxy_(request.has_network ? std::make_unique<EgressProxy>(*context.dialer) : nullptr),
       done_(std::move(done)),
       job_(context.backend.Start(
           MakeJob(), [this](Result<Execution> execution) { Finish(std::move(execution)); })) {}
@@ -71,10 +72,6 @@ Job Invocation::MakeJob() {
   return job;
 }
 
-Result<> Invocation::OnProxySocket(UniqueFd socket) {
-  return proxy_.emplace(*context_.dialer).Listen(std::move(socket));
-}
-
 void Invocation::AddTraces(RunReport& report) {
   console_.Close();
   report.stdout_text = console_.text(ConsoleStream::kStdout);
@@ -84,7 +81,7 @@ void Invocation::AddTraces(RunReport& report) {
   for (std::string& why : report.network.emplace(proxy_->usage()).refusals) {
     why = prepared_.masker.Mask(why);
   }
-  proxy_.reset();
+  proxy_->Bar("the run has ended");
 }
 
 RunReport Invocation::ReportSoFar(RunFailure failure) {

@@ -51,7 +51,8 @@ class Invocation final : public Operation, JobListener {
   }
   Result<> OnEntry(const WorkEntry& entry) override { return files_.Add(entry); }
   Result<> OnFileBytes(std::string_view bytes) override { return files_.Write(bytes); }
-  Result<> OnProxySocket(UniqueFd socket) override;
+  Result<> OnProxySocket(UniqueFd socket) override { return proxy_->Listen(std::move(socket)); }
+  void OnProxyConnection(UniqueFd connection) override { proxy_->Adopt(std::move(connection)); }
 
   Job MakeJob();
   void Finish(Result<Execution> execution);
@@ -62,7 +63,7 @@ class Invocation final : public Operation, JobListener {
   const PreparedRun& prepared_;
   Console console_;
   WorkFiles files_;
-  std::optional<EgressProxy> proxy_;
+  std::unique_ptr<EgressProxy> proxy_;
   Done done_;
   std::unique_ptr<RunningJob> job_;
 };

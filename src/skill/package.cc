@@ -65,7 +65,8 @@ class Repacker {
   Result<SkillPackage> Finish() {
     if (skills_.empty()) return Invalid("the package has no SKILL.md");
     Sha256 digest;
-    for (const auto& [path, summary] : files_) digest.Add(fmt::format("{0}{2}{1}{2}", path, summary, '\0'));
+    for (const auto& [path, summary] : files_)
+      digest.Add(fmt::format("{0}{2}{1}{2}", path, summary, '\0'));
     JsonWriter json;
     json.BeginArray();
     for (const auto& [path, matter] : skills_) {

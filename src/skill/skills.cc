@@ -66,14 +66,14 @@ Result<SkillVersion> Skills::Publish(const std::string& project, const SkillUplo
     return draft->Write(bytes);
   }));
   SkillVersion version{.name = TRY(NameFor(upload, package.contents)),
-                             .version = package.digest.substr(0, kSkillVersionDigits),
-                             .published_at = Now(),
-                             .archive{.name = draft->name(),
-                                      .sha256 = digest.TakeHex(),
-                                      .size = draft->size(),
-                                      .totals = package.totals},
-                             .has_entrypoint = package.has_entrypoint,
-                             .contents = package.contents};
+                       .version = package.digest.substr(0, kSkillVersionDigits),
+                       .published_at = Now(),
+                       .archive{.name = draft->name(),
+                                .sha256 = digest.TakeHex(),
+                                .size = draft->size(),
+                                .totals = package.totals},
+                       .has_entrypoint = package.has_entrypoint,
+                       .contents = package.contents};
   // The new copy replaces any old one, so publishing again mends a damaged version.
   std::string replaced;
   TRY(blobs_.Commit(std::array<const Blobs::Draft*, 1>{draft.get()}, [&] {

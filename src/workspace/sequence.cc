@@ -11,9 +11,12 @@ void Sequence::Continue(Result<> result) {
     Stage stage = std::move(stages_.front());
     stages_.pop_front();
     Result<std::unique_ptr<Operation>> started = stage(std::bind_front(&Sequence::Continue, this));
-    if (!started) result = std::unexpected(started.error());
-    if (started) current_ = *std::move(started);
-    if (started && current_) return;
+    if (!started) {
+      result = std::unexpected(started.error());
+    } else if (*started) {
+      current_ = *std::move(started);
+      return;
+    }
   }
   std::exchange(done_, nullptr)(std::move(result));
 }

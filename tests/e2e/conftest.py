@@ -6,17 +6,21 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "workspaces")
+pytest.register_assert_rewrite("harness", "rigs", "workspaces")
 
 from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
-from workspaces import OTHER_IMAGE, Workspace  # noqa: E402
+from workspaces import DISK, OTHER_IMAGE, Workspace  # noqa: E402
 from world import World, own_network  # noqa: E402
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
 
 
 @pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
-    """With every setting at its default."""
-    with Daemon(tmp_path_factory.mktemp("default")) as started:
+    """With every setting at its default, if the host has loop devices."""
+    with Daemon(tmp_path_factory.mktemp("default"), workspaces_disk=DISK) as started:
         yield started
 
 

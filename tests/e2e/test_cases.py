@@ -42,6 +42,7 @@ def test_from_fork_servers(warmed, case):
     check(warmed, case)
 
 
+@pytest.mark.conformance
 @cases(lambda case: case["expect"].get("kind") != "timeout")
 def test_on_the_cold_path(cold, case):
     check(cold, case)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from harness import PATIENCE, ROOT, SANDLOT, sandlot
-from workspaces import DISK
+from workspaces import HAS_LOOP_DEVICES
 
 
 def test_run_prints_outputs_alone_on_stdout(tmp_path):
@@ -41,12 +41,14 @@ def test_run_refuses_what_it_cannot_use(tmp_path, name, content, arguments, caus
 
 
 @pytest.mark.jail
-def test_doctor_finds_every_layer(tmp_path):
-    done = sandlot("doctor", "--data-dir", tmp_path, workspaces_disk=DISK)
-    assert done.returncode == 0, done.stdout
-    layers = "kernel user cgroups seccomp image python javascript workspaces".split()
-    assert [line.split()[:2] for line in done.stdout.splitlines()] == [["ok", n] for n in layers]
+def test_doctor_finds_every_layer_and_names_the_way_without_loop_devices(tmp_path):
+    done = sandlot("doctor", "--data-dir", tmp_path)
+    layers = "kernel user cgroups seccomp image python javascript".split()
+    assert [line.split()[:2] for line in done.stdout.splitlines()[:7]] == [
+        ["ok", name] for name in layers], done.stdout
     assert done.stdout.count("forked") == 2
+    assert ("ok       workspaces" if HAS_LOOP_DEVICES else 'disk = "directory"') in done.stdout
+    assert done.returncode == (not HAS_LOOP_DEVICES) and list(tmp_path.iterdir()) == []
 
 
 def test_doctor_gives_the_fix(tmp_path):

@@ -24,6 +24,7 @@ PRINT = {
 both_languages = pytest.mark.parametrize("language", PRINT)
 
 
+@pytest.mark.conformance
 @both_languages
 def test_streams_stay_apart_and_survive_a_timeout(daemon, language):
     reply = daemon.run(language, PRINT[language], {"out": "好\0", "err": "bad", "hang": True},
@@ -32,6 +33,7 @@ def test_streams_stay_apart_and_survive_a_timeout(daemon, language):
     assert (reply["stdout"], reply["stderr"]) == ("好\0", "bad")
 
 
+@pytest.mark.conformance
 def test_console_survives_a_kill(daemon):
     reply = daemon.python("import os\nprint('last', end='')\nos.kill(0, 9)")
     failure(reply, "crash")

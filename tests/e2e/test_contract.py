@@ -142,6 +142,7 @@ def test_integers_of_thousands_of_digits(daemon, language):
     assert f'"outputs":{{"n":{digits}}}' in connection.getresponse().read().decode()
 
 
+@pytest.mark.conformance
 @both_languages
 def test_twenty_megabytes_each_way(daemon, language):
     values = {"text": "0123456789" * 2_000_000}

@@ -102,7 +102,6 @@ def test_past_the_bound_runs_queue_and_past_the_queue_get_429(start_daemon):
     assert [answer(c).json["status"] for c in [running, *waiting]] == ["ok"] * 3
 
 
-@pytest.mark.jail
 def test_a_dead_fork_server_is_replaced_unnoticed(start_daemon):
     daemon = start_daemon()
     running, sleeper = daemon.hold(7012)

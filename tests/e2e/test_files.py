@@ -167,6 +167,7 @@ def test_an_upload_is_never_imported_in_place_of_a_library(daemon):
     assert outputs(reply) == {"real": True}
 
 
+@pytest.mark.conformance
 def test_only_regular_files_in_the_working_directory_can_be_outputs(client):
     paths = {"good": "./d/../d/real", "link": "link", "through": "dlink/real", "fifo": "fifo",
              "up": "../tmp/x", "absolute": "/etc/passwd", "lookalike": "/sandbox/work2/x",
@@ -187,6 +188,7 @@ def test_only_regular_files_in_the_working_directory_can_be_outputs(client):
     assert client.ok("GET", "/v1/files")["files"] == []
 
 
+@pytest.mark.conformance
 def test_the_daemon_trusts_no_path_or_size_that_a_guest_sends(client):
     code = """
         import os, struct

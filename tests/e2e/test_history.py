@@ -1,11 +1,11 @@
+import contextlib
 import datetime
+import sqlite3
 from urllib.parse import quote
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness import (ROOT, answer, assert_refused, events, failure, outputs, sandlot, sleeper,
-                     wait_until)
+from harness import answer, assert_refused, events, failure, outputs, sleeper, wait_until
 
 ECHO = "def run(inputs):\n print('note')\n return vars(inputs)"
 DRAW = {"language": "python", "code": "import os\ndef run(): return {'n': os.urandom(8).hex()}"}

@@ -73,23 +73,38 @@ def test_a_bad_archive_is_refused_and_leaves_nothing(bring, tmp_path, content, c
     assert list((tmp_path / "images").iterdir()) == []
 
 
-def test_an_image_goes_to_docker_and_comes_back_changed(images, start_daemon, tmp_path):
+@pytest.fixture
+def small_image(tmp_path):
+    """The setting for a directory whose image "small" has little but Python, and moves quickly."""
     skip_unless(os.geteuid() == 0 and Path("/sys/fs/cgroup/memory/tasks").exists(),
                 "the Docker rig needs root and cgroup v1")
-    exported = sandlot("image", "export", tmp_path / "out.tar", **images)
+    default = sandlot("image", "build").stdout.strip()
+    layer = subprocess.check_output(["chroot", default, "sh", "-c", """
+        programs=$(echo /usr/bin/dash /usr/bin/env /usr/bin/rm /usr/bin/python3.*[0-9])
+        libraries=$(ldd $programs /usr/lib/python3.*/lib-dynload/* 2>&1 | grep -o ' /lib[^ ]*')
+        tar -ch /etc/passwd /bin/sh /usr/bin/python3 /usr/lib/python3.* $programs /lib64/* \\
+          $(echo "$libraries" | sort -u) --hard-dereference"""])
+    (tmp_path / "small.tar").write_bytes(oci(layer))
+    settings = {"image_directory": tmp_path / "images"}
+    assert sandlot("image", "import", tmp_path / "small.tar", **settings).returncode == 0
+    return settings
+
+
+def test_an_image_goes_to_docker_and_comes_back_changed(small_image, start_daemon, tmp_path):
+    exported = sandlot("image", "export", tmp_path / "out.tar", image_name="small", **small_image)
     assert exported.returncode == 0 and "Writing the image" in exported.stderr
     subprocess.run([ROOT / "tests/rigs/with-docker", "bash", "-euc", """
         image=$(docker load -qi "$0/out.tar" | sed 's/.*: //') && rm "$0/out.tar"
         docker run --name mine --network none "$image" \\
-          sh -c 'rm /usr/bin/node && python3 -c "print(6 * 7)" >/answer'
+          /bin/sh -c 'rm /usr/bin/dash && python3 -c "print(6 * 7)" >/answer'
         docker commit mine mine && docker save mine >"$0/mine.tar"
     """, tmp_path], check=True)
-    imported = sandlot("image", "import", tmp_path / "mine.tar", **images)
+    imported = sandlot("image", "import", tmp_path / "mine.tar", **small_image)
     (tmp_path / "mine.tar").unlink()
     assert "layer 2 of 2" in imported.stderr and imported.returncode == 0
 
-    daemon = start_daemon(image_name="mine", **images)
-    code = "import pandas\ndef run(): return {'n': pandas.read_csv('/answer').columns}"
-    assert outputs(daemon.python(code)) == {"n": ["42"]}
+    daemon = start_daemon(image_name="mine", **small_image)
+    code = "import glob\ndef run(): return {'n': [*open('/answer'), *glob.glob('/usr/bin/da*')]}"
+    assert outputs(daemon.python(code)) == {"n": ["42\n"]}
     assert_refused(answer(daemon.start("javascript", "")), 400, "unsupported", "javascript")
     assert [r["language"] for r in daemon.ok("GET", "/v1/runtimes")["runtimes"]] == ["python"]

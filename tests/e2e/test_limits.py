@@ -18,6 +18,7 @@ def assert_names(reply, kind, *words):
     assert all(word in message for word in words), message
 
 
+@pytest.mark.conformance
 @pytest.mark.jail
 def test_wall_time(daemon):
     code = "import signal, time\nsignal.signal(15, signal.SIG_IGN)\n" \
@@ -28,6 +29,7 @@ def test_wall_time(daemon):
     assert reply["usage"]["wall_ms"] >= 500 and reply["usage"]["peak_memory_bytes"] > 0
 
 
+@pytest.mark.conformance
 @pytest.mark.jail
 def test_memory(strict):
     code = "def run(i):\n print('start')\n return {'size': len(b'x' * (i.mib << 20))}"
@@ -40,6 +42,7 @@ def test_memory(strict):
         assert 30 << 20 < reply["usage"]["peak_memory_bytes"] < 70 << 20
 
 
+@pytest.mark.conformance
 @pytest.mark.jail
 @pytest.mark.parametrize("language, code", [
     ("python", "import os, time\nos.system('dd bs=200M count=1 </dev/zero >/dev/null')\n"
@@ -73,6 +76,7 @@ def test_memory_of_all_runs_together(start_daemon):
     assert_names(stopped, "memory", "runs.total_memory_mib")
 
 
+@pytest.mark.conformance
 @pytest.mark.jail
 def test_processes(strict):
     code = "import os, time\ndef run(i):\n" \
@@ -83,6 +87,7 @@ def test_processes(strict):
         failure(strict.python("1 / 0"), "exception")
 
 
+@pytest.mark.conformance
 @pytest.mark.jail
 @pytest.mark.parametrize("place", [".", "/tmp", "/dev/shm"])
 def test_disk(strict, place):
@@ -101,18 +106,21 @@ def test_disk_however_it_is_filled(strict, language, code):
     assert_names(strict.run(language, code), "disk", "limits.disk_mib")
 
 
+@pytest.mark.conformance
 @pytest.mark.jail
 def test_share_of_cpu(strict):
     usage = strict.python("import os\nos.fork()\nwhile True: pass", timeout_seconds=2)["usage"]
     assert 0 < usage["cpu_ms"] < 0.5 * usage["wall_ms"] + 200  # Quota comes in periods of 100 ms.
 
 
+@pytest.mark.conformance
 def test_cpu_time(start_daemon):
     daemon = start_daemon(limits_cpu_seconds=0.5)
     assert outputs(daemon.python("import time\ntime.sleep(1)\ndef run(): return {}")) == {}
     assert_names(daemon.python("while True: pass"), "timeout", "0.5 s", "limits.cpu_seconds")
 
 
+@pytest.mark.conformance
 def test_result_size(strict):
     code = "def run(i): return {'text': 'x' * i.size}"
     assert len(outputs(strict.python(code, {"size": 1_000_000}))["text"]) == 1_000_000

@@ -120,6 +120,7 @@ def test_other_failures_are_named(online, head, answer_start):
     assert raw(online, head + "\r\n\r\n").startswith(f"HTTP/1.1 {answer_start}")
 
 
+@pytest.mark.conformance
 def test_bodies_and_many_connections_pass_whole(online):
     reply = online.python("""
         import concurrent.futures, requests
@@ -149,6 +150,7 @@ def test_a_host_header_of_the_codes_own_names_the_site_but_not_the_server(online
         assert (seen["at"], seen["host"]) == ("11.0.0.1", "other.test")
 
 
+@pytest.mark.conformance
 def test_connections_beyond_the_limit_are_told_so(online):
     reply = online.python("""
         import requests, socket
@@ -161,6 +163,7 @@ def test_connections_beyond_the_limit_are_told_so(online):
     assert_blocked(reply, "256 connections open")
 
 
+@pytest.mark.conformance
 def test_the_proxy_is_the_only_way_out_and_only_for_the_run_that_asked(online):
     code = """
         import socket
@@ -185,6 +188,7 @@ def test_the_operator_must_allow_it(world, tmp_path):
     assert json.loads(sandlot(*run, network_enabled="true").stdout)["at"] == "11.0.0.1"
 
 
+@pytest.mark.conformance
 def test_lists_and_caps(world):
     daemon = world.daemon("strict", network_allow="*.site.test, 11.0.0.2/32", network_requests=2,
                           network_allow_internal="intranet.test", network_traffic_mib=1)

@@ -8,6 +8,8 @@ import pytest
 from harness import PATIENCE, assert_refused, sandlot, wait_until
 from workspaces import CUT_OFF, OTHER_IMAGE, ROOT_KEY, Workspace, consolidate, held_by
 
+pytestmark = pytest.mark.long
+
 # Before a step and after it. Only the second tries anything that depends on the kind of disk.
 SIDES = {"image": ["", ".done"], "directory": [".done"]}
 

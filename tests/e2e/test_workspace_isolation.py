@@ -7,16 +7,10 @@ import time
 
 import pytest
 
-from harness import Daemon, assert_refused, sandlot, wait_until
-from workspaces import DISK, HAS_LOOP_DEVICES, Workspace
+from harness import assert_refused, wait_until
+from workspaces import DISK, Workspace
 
 pytestmark = pytest.mark.jail
-
-
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    with Daemon(tmp_path_factory.mktemp("workspaces"), workspaces_disk=DISK) as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -147,9 +141,3 @@ def test_the_disk_is_limited_and_the_api_can_still_delete(daemon, neighbour):
         assert neighbour.write("a", bytes(1 << 20)) and workspace.read("kept") == b"old"
         assert workspace.file("DELETE", "big").status == 200
         assert workspace.write("again", bytes(8 << 20))
-
-
-def test_doctor_tries_a_workspace_and_names_the_way_without_loop_devices(tmp_path):
-    done = sandlot("doctor", "--data-dir", tmp_path)
-    assert ("ok       workspaces" if HAS_LOOP_DEVICES else 'disk = "directory"') in done.stdout
-    assert done.returncode == (not HAS_LOOP_DEVICES) and list(tmp_path.iterdir()) == []

@@ -67,6 +67,7 @@ struct Recorder final : JobListener {
     return {};
   }
   Result<> OnProxySocket(UniqueFd /*socket*/) override { return {}; }
+  void OnProxyConnection(UniqueFd /*connection*/) override {}
 
   std::string seen;
 };

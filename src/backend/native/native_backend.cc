@@ -2,16 +2,21 @@
 
 #include <algorithm>
 
+#include "backend/guest_files.h"
 #include "backend/native/sandbox_run.h"
+#include "channel/spawn.h"
 
 namespace sandlot {
-
-std::vector<EmbeddedFile> GuestFiles();  // Made by the build.
 
 void DescribeNativeBackend(const RunLimits& limits, const NativeOptions& options,
                            std::uint64_t concurrency, JailSpec& spec) {
   spec.guest_files = GuestFiles();
-  for (const Runtime& runtime : Runtimes()) spec.programs.push_back(ProgramFor(runtime, limits));
+  for (const Runtime& runtime : Runtimes()) {
+    std::vector<std::string>& arguments =
+        spec.programs.emplace_back(ProgramFor(runtime, limits)).arguments;
+    if (runtime.role == Runtime::Role::kCold)
+      arguments.insert(arguments.begin(), std::string(kGuestFilesDirectory) + "/cold-server");
+  }
   spec.slot_limits = {
       .memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes};
   // Sandboxes also hold a slot while they are made and while they die.

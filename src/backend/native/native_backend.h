@@ -5,9 +5,9 @@
 #include <set>
 #include <vector>
 
-#include "backend/native/runtimes.h"
 #include "backend/native/sandbox_pool.h"
 #include "backend/run_backend.h"
+#include "backend/runtimes.h"
 #include "jail/launcher.h"
 
 namespace sandlot {

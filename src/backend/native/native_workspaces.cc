@@ -3,13 +3,12 @@
 #include <fmt/core.h>
 #include <sys/statvfs.h>
 
+#include "backend/guest_files.h"
 #include "base/embedded_file.h"
 #include "base/files.h"
 #include "base/text.h"
 
 namespace sandlot {
-
-std::vector<EmbeddedFile> AgentProgram();
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "backend/native/runtimes.h"
+#include "backend/runtimes.h"
 
 #include <fmt/core.h>
 
@@ -102,10 +102,6 @@ Program ProgramFor(const Runtime& runtime, const RunLimits& limits) {
           "GLIBC_TUNABLES=glibc.pthread.rseq=0",
       }};
   program.arguments.emplace_back(runtime.name);
-  if (runtime.role == kCold) {
-    program.arguments.insert(program.arguments.begin(),
-                             fmt::format("{}/cold-server", kGuestFilesDirectory));
-  }
   return program;
 }
 

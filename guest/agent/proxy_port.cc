@@ -1,0 +1,78 @@
+#include "agent/proxy_port.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "channel/bridge.h"
+
+namespace sandlot::agent {
+
+class ProxyPort::Connection final : public Operation {
+ public:
+  Connection(ProxyPort& port, Stream& stream) : port_(port), stream_(stream) {
+    port.waiting_.push_back(this);
+  }
+  ~Connection() override { port_.waiting_.remove(this); }
+
+  void Begin(UniqueFd socket) {
+    socket_ = std::move(socket);
+    const auto finish_if_over = [this] {
+      if (bridge_->is_over()) stream_.Finish(EmptyObject());
+    };
+    stream_.Note(EmptyObject());
+    bridge_ = std::make_unique<Bridge>(port_.loop_, stream_, Duplicate(socket_), Duplicate(socket_),
+                                       Bridge::Listener{.on_note = [this](const Json&) { Reset(); },
+                                                        .on_source_end = finish_if_over,
+                                                        .on_source_gone = [this] { Reset(); },
+                                                        .on_sink_end = finish_if_over});
+  }
+
+ private:
+  // A plain end could pass for the end of a body.
+  void Reset() {
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    socket_ = {};
+    bridge_.reset();
+    stream_.Finish(Fail("the connection was reset"));
+  }
+
+  ProxyPort& port_;
+  Stream& stream_;
+  UniqueFd socket_;
+  std::unique_ptr<Bridge> bridge_;
+};
+
+Call ProxyPort::Accept(const Json& request, Stream& stream) {
+  if (!listener_) {
+    UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const sockaddr_in loopback{.sin_family = AF_INET,
+                               .sin_port = htons(NumberOf<std::uint16_t>(request["port"])),
+                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const int on = 1;
+    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (!socket ||
+        ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) != 0 ||
+        ::listen(socket.get(), SOMAXCONN) != 0) {
+      return SystemError("open the proxy's port");
+    }
+    listener_.emplace(loop_, std::move(socket));
+  }
+  auto connection = std::make_unique<Connection>(*this, stream);
+  AcceptNext();
+  return connection;
+}
+
+void ProxyPort::AcceptNext() {
+  if (!listener_ || waiting_.empty()) return;
+  listener_->WhenReadable([this, listener = listener_->fd()] {
+    if (waiting_.empty()) return;
+    if (UniqueFd socket{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)}) {
+      waiting_.front()->Begin(std::move(socket));
+      waiting_.pop_front();
+    }
+    AcceptNext();
+  });
+}
+
+}  // namespace sandlot::agent

@@ -1,0 +1,28 @@
+// The proxy's port, in a sandbox whose network the daemon cannot reach into.
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "agent/agent.h"
+
+namespace sandlot::agent {
+
+class ProxyPort {
+ public:
+  explicit ProxyPort(EventLoop& loop) : loop_(loop) {}
+
+  // The `accept` of channel/container_run.h. The first one opens the port.
+  Call Accept(const Json& request, Stream& stream);
+
+ private:
+  class Connection;
+
+  void AcceptNext();
+
+  EventLoop& loop_;
+  std::optional<Watch> listener_;
+  std::list<Connection*> waiting_;
+};
+
+}  // namespace sandlot::agent
