@@ -24,7 +24,7 @@ struct Tree {
 };
 
 // Both sides read a tree that is not in the page cache, and are done when the disk has it all.
-Result<> CompareWithTar(const Daemon& daemon, const Tree& tree) {
+Result<> CompareWithTar(const Daemon& daemon, const Tree& tree, int turns) {
   const auto on_host = [&](std::string_view script) {
     return OutputOf({"/bin/bash", "-eo", "pipefail", "-c",
                      fmt::format("PATH=/usr/bin; cd \"$0\"; {}", script), daemon.directory()});
@@ -56,7 +56,7 @@ Result<> CompareWithTar(const Daemon& daemon, const Tree& tree) {
                    {job("zstd -d <tar.zst | tar -C tree -x; sync -f ."),
                     job("rm -r tree; mkdir tree; sync -f .")},
                    {[&] { return client.Exec(); }, job("rm tar.zst; sync -f .")}},
-                  3));
+                  turns));
   if (TRY(client.Run(kDigest)) != digest) return Fail("the restored files differ");
   const std::string what = fmt::format("{} files of {} KiB", tree.files, tree.file_bytes >> 10U);
   PrintRatio("Archive " + what, times[1], "`tar` to `zstd`", times[0]);
@@ -74,7 +74,7 @@ Result<> MeasureArchives(const Options& options) {
   for (const Tree& tree :
        {Tree{options.Scaled(1024), 1 << 20}, Tree{options.Scaled(102), 1 << 20},
         Tree{options.Scaled(100'000), 1024}, Tree{options.Scaled(10'000), 1024}}) {
-    TRY(CompareWithTar(*daemon, tree));
+    TRY(CompareWithTar(*daemon, tree, options.scale < 1 ? 1 : 3));
   }
   fmt::print("\nThey raise the daemon's peak memory by {:.1f} MiB\n",
              daemon->PeakMemoryMiB() - before);

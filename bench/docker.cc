@@ -11,14 +11,14 @@ namespace sandlot::bench {
 
 Result<> MeasureDocker(const Options& options) {
   const std::string backend = "SANDLOT_RUNS_BACKEND=docker";
-  const auto warm = TRY(Daemon::Start(options.sandlot, {backend}));
+  const auto warm = TRY(Daemon::Start(options.sandlot, {backend, "SANDLOT_RUNS_SPARES=4"}));
   const auto cold = TRY(Daemon::Start(options.sandlot, {backend, "SANDLOT_RUNS_SPARES=0"}));
   const std::vector<std::string> docker{"/usr/bin/env", "PATH=/usr/bin",
                                         "DOCKER_HOST=" + Environment("DOCKER_HOST"), "docker"};
   std::vector<std::string> command = docker;
-  command.insert(command.end(),
-                 {"ps", "--last=1", "--filter=label=sandlot.owner", "--format={{.Image}}"});
-  const std::string image(Trim(TRY(OutputOf(command))));
+  command.insert(command.end(), {"images", "--quiet", "localhost/sandlot"});
+  const std::string images = TRY(OutputOf(command));
+  const std::string image = images.substr(0, images.find('\n'));
   command = docker;
   command.insert(command.end(), {"run", "--rm", "--network=none", image});
 

@@ -59,7 +59,7 @@ Result<> Compare(const Options& options, const Daemon& daemon, const Workload& w
 
 // On a new daemon, which has yet to make the slots for them.
 Result<> TimeSleepers(const Options& options, const Workload& workload) {
-  constexpr std::size_t kSleepers = 200;
+  const std::size_t sleepers = options.Scaled(200);
   const std::string code =
       std::string(workload.code) + (workload.language == "python"
                                         ? "import time\ntime.sleep(0.5)"
@@ -67,8 +67,8 @@ Result<> TimeSleepers(const Options& options, const Workload& workload) {
   const Workload sleeper{.name = workload.name, .language = workload.language, .code = code};
   const auto daemon = TRY(Daemon::Start(options.sandlot));
   const auto make = [&] { return SandlotClient(sleeper, daemon->port()); };
-  const Sample sample = TRY(Measure(Clients(kSleepers, make), {}, {}));
-  fmt::print("{} {} runs that each sleep 0.5 s: {:.2f} s\n", kSleepers, workload.language,
+  const Sample sample = TRY(Measure(Clients(sleepers, make), {}, {}));
+  fmt::print("{} {} runs that each sleep 0.5 s: {:.2f} s\n", sleepers, workload.language,
              sample.elapsed.count());
   return {};
 }

@@ -11,7 +11,9 @@
 namespace sandlot::bench {
 
 struct Options {
-  std::uint64_t Scaled(double full) const { return std::llround(std::ceil(full * scale)); }
+  std::uint64_t Scaled(std::uint64_t full) const {
+    return std::llround(std::ceil(static_cast<double>(full) * scale));
+  }
 
   std::string sandlot;
   std::string image;

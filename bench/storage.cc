@@ -91,12 +91,12 @@ Result<> MeasureStorage(const Options& options) {
   TRY(CompareHistory(options));
   const auto daemon = TRY(Daemon::Start(options.sandlot));
   Connection connection(daemon->port());
-  std::string file(MiB{100}.bytes(), '\0');
+  std::string file(options.Scaled(MiB{100}.bytes()), '\0');
   ::arc4random_buf(file.data(), file.size());
   const double before = daemon->PeakMemoryMiB();
   TRY(CopyFile(connection, file));
-  fmt::print("A 100 MiB file in and out raises the daemon's peak memory by {:.1f} MiB\n",
-             daemon->PeakMemoryMiB() - before);
+  fmt::print("A {} MiB file in and out raises the daemon's peak memory by {:.1f} MiB\n",
+             file.size() >> 20U, daemon->PeakMemoryMiB() - before);
 
   fmt::print("\n| Job | Small | Ten times that | Ratio |\n|---|--:|--:|--:|\n");
   const auto on_connection = [&connection](auto job) {
@@ -104,7 +104,8 @@ Result<> MeasureStorage(const Options& options) {
   };
   TRY(PrintGrowth(options, "Upload, copy in a run, download",
                   {file.substr(0, file.size() / 10), file}, on_connection(CopyFile)));
-  const std::array rows{Rows(MiB{1}.bytes()), Rows(MiB{10}.bytes())};
+  const std::array rows{Rows(options.Scaled(MiB{1}.bytes())),
+                        Rows(options.Scaled(MiB{10}.bytes()))};
   TRY(PrintGrowth(options, "JSON rows in and out", rows, on_connection(EchoInput)));
   return PrintGrowth(options, "The same, stored and read by a second node", rows,
                      on_connection(EchoVariable));

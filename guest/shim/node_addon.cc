@@ -31,6 +31,8 @@ int napi_get_buffer_info(Handle env, Handle buffer, void** data, size_t* size);
 int napi_get_uv_event_loop(Handle env, Handle* loop);
 int uv_loop_fork(Handle loop);
 int uv_loop_alive(Handle loop);
+int uv_prepare_init(Handle loop, Handle prepare);
+int uv_prepare_start(Handle prepare, void (*callback)(Handle));
 int uv_timer_init(Handle loop, Handle timer);
 int uv_timer_start(Handle timer, void (*callback)(Handle), uint64_t first_ms, uint64_t repeat_ms);
 Handle uv_handle_get_loop(Handle handle);
@@ -111,27 +113,33 @@ Handle NodeFinish(Handle env, Handle call) {
   Finish(std::string_view(static_cast<const char*>(bytes), size));
 }
 
-void CheckForStall(Handle timer) {
-  // Twice, since a task that V8 has queued for this thread does not count as something to wait for.
-  static int times_empty = 0;
-  uv_unref(timer);
-  times_empty = uv_loop_alive(uv_handle_get_loop(timer)) == 0 ? times_empty + 1 : 0;
-  if (times_empty == 2) {
-    Finish(R"({"error":{"kind":"exception","message":)"
-           R"("main never finished: it awaits a promise that nothing will settle"}})");
-  }
-  uv_ref(timer);
+// libuv's structs take 152 and 120 bytes.
+alignas(16) std::array<char, 512> stall_timer;
+alignas(16) std::array<char, 512> stall_check;
+int idle_ticks = 0;
+
+// Just before the loop waits. Within a timer's callback, others that are due would not count.
+void CheckForStall(Handle check) {
+  uv_unref(stall_timer.data());
+  if (uv_loop_alive(uv_handle_get_loop(check)) != 0) idle_ticks = 0;
+  uv_ref(stall_timer.data());
+  // Two, since a task that V8 has queued for this thread does not count as something to wait for.
+  if (idle_ticks < 2) return;
+  Finish(R"({"error":{"kind":"exception","message":)"
+         R"("main never finished: it awaits a promise that nothing will settle"}})");
 }
 
 // With nothing left in its loop, Node would wait for V8's background tasks, which have no thread
-// to run them. This timer keeps the loop going, and notices when it is all that does.
+// to run them. A timer keeps the loop going, and we notice when it is all that does.
 Handle WatchForStall(Handle env, Handle /*call*/) {
   constexpr std::uint64_t kIntervalMs = 200;
-  alignas(16) static std::array<char, 512> timer;  // libuv's struct takes 152 bytes.
   Handle loop = nullptr;
   napi_get_uv_event_loop(env, &loop);
-  uv_timer_init(loop, timer.data());
-  uv_timer_start(timer.data(), CheckForStall, kIntervalMs, kIntervalMs);
+  uv_timer_init(loop, stall_timer.data());
+  uv_timer_start(stall_timer.data(), [](Handle) { ++idle_ticks; }, kIntervalMs, kIntervalMs);
+  uv_prepare_init(loop, stall_check.data());
+  uv_prepare_start(stall_check.data(), CheckForStall);
+  uv_unref(stall_check.data());
   return nullptr;
 }
 

@@ -48,7 +48,9 @@ Result<> LimitMemory(const Hierarchy& hierarchy, const std::string& path, MiB li
     return WriteIfPresent(path + "/memory.swap.max", "0");
   }
   TRY(WriteFile(path + "/memory.limit_in_bytes", bytes));
-  TRY(WriteIfPresent(path + "/memory.memsw.limit_in_bytes", bytes));
+  // A little higher, so that the limit above is hit first. Newer kernels count no hits of this one.
+  TRY(WriteIfPresent(path + "/memory.memsw.limit_in_bytes",
+                     std::to_string(MiB{limit.count + 1}.bytes())));
   TRY(WriteIfPresent(path + "/memory.kmem.tcp.limit_in_bytes", bytes));
   return WriteFile(path + "/memory.swappiness", "0");
 }

@@ -49,8 +49,7 @@ Result<CgroupMeter> CgroupMeter::Open(std::span<const UniqueFd> directories) {
   meter.memory_events_ = OpenInAny(directories, "memory.oom_control");
   meter.v1_ = static_cast<bool>(meter.memory_events_);
   if (meter.v1_) {
-    meter.memory_failures_ = OpenInAny(directories, "memory.memsw.failcnt");
-    if (!meter.memory_failures_) meter.memory_failures_ = OpenInAny(directories, "memory.failcnt");
+    meter.memory_failures_ = OpenInAny(directories, "memory.failcnt");
   } else {
     meter.memory_events_ = OpenInAny(directories, "memory.events");
   }

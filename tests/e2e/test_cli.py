@@ -80,7 +80,7 @@ def test_the_benchmark_runs_and_checks_its_replies():
     image = sandlot("image", "build").stdout.strip()
     report = subprocess.check_output(
         [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2",
-         "--scale", "0.005"],
+         "--scale", "0.005", "--clients", "1"],
         text=True, timeout=PATIENCE)
     assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
     assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 16

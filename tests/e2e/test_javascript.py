@@ -108,6 +108,19 @@ def test_anything_else_is_refused_with_its_path(daemon, expression, message):
     assert message in failure(reply, "invalid_output")["message"]
 
 
+def test_long_work_between_timers_is_not_taken_for_a_stall(any_node):
+    assert outputs(any_node.javascript("""
+        async function main() {
+          for (let i = 0; i < 4; i++) {
+            const later = new Promise((resolve) => setTimeout(resolve, 230));
+            for (const end = Date.now() + 260; Date.now() < end; );
+            await later;
+          }
+          return {};
+        }
+    """)) == {}
+
+
 def test_timers_left_running_do_not_hold_the_answer(any_node):
     code = "function main() { setInterval(() => {}, 1000); return {}; }"
     assert outputs(any_node.javascript(code)) == {}

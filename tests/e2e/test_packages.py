@@ -96,7 +96,7 @@ def test_local_packages_are_installed_in_a_sandbox_once(images, start_daemon, fo
 @pytest.mark.jail
 def test_the_installers_jail_and_its_limits(tmp_path):
     """On an image that is little but a shell, whose `apt-get` runs the last name as a command."""
-    programs = [shutil.which(name) for name in ("bash", "chown", "env", "mkdir", "sleep")]
+    programs = [shutil.which(name) for name in ("bash", "chown", "dd", "env", "mkdir", "sleep")]
     libraries = re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", *programs], text=True))
     (tmp_path / "apt-get").write_text('#!/usr/bin/bash\n[[ $* != *install* ]] || eval "${!#}"\n')
     (tmp_path / "apt-get").chmod(0o755)
@@ -118,7 +118,8 @@ def test_the_installers_jail_and_its_limits(tmp_path):
     assert done.returncode == 0 and Path(done.stdout.strip(), "new/uid").read_text() == "0\n"
     for failed, cause in [
         (install("sleep 999", packages_timeout_seconds=1), "packages.timeout_seconds"),
-        (install("printf -v x %300000000s", packages_memory_mib=128), "packages.memory_mib"),
+        (install("dd bs=300M count=1 if=/dev/zero of=/dev/null", packages_memory_mib=128),
+         "packages.memory_mib"),
         (install(": </dev/tcp/127.0.0.1/3128", packages_offline="true"), "Connection refused"),
     ]:
         assert failed.returncode == 2 and cause in failed.stderr, failed.stderr
