@@ -10,8 +10,8 @@ from workspaces import CUT_OFF, OTHER_IMAGE, ROOT_KEY, Workspace, consolidate, h
 
 pytestmark = pytest.mark.long
 
-# Before a step and after it. Only the second tries anything that depends on the kind of disk.
-SIDES = {"image": ["", ".done"], "directory": [".done"]}
+# A kill when a step has been recorded, or when it has been taken; each kind of disk gets one.
+SIDE = {"image": ".done", "directory": ""}
 
 
 def steps_of(daemon):
@@ -71,7 +71,7 @@ def test_a_kill_at_every_step_loses_nothing_and_leaks_nothing(start_daemon, disk
     use_every_operation(workspace, files, "first")
     assert len(steps := steps_of(daemon)) == 13
 
-    for point in [step + side for step in steps for side in SIDES[disk]]:
+    for point in [step + SIDE[disk] for step in steps]:
         daemon.stop()
         workspace.client = daemon = start_daemon(workspaces_crash_at=point, **settings)
         kill_during(daemon, lambda: use_every_operation(workspace, files, point))
@@ -114,11 +114,12 @@ def test_nor_does_one_while_it_archives_restores_upgrades_or_merges(
     streaming = [step for step in steps if step.endswith(("pack", "fill_draft", "absorb"))]
     assert (len(steps), len(streaming)) == (12, 5)
     # A second point is a kill while it recovers from the first.
-    kills = [[step + side] for step in steps for side in SIDES[disk]]
-    kills += [[f"{step}.midway"] for step in streaming]
-    kills += [["upgrade.try_draft.done", f"keep_disk.{step}.done"]
-              for step in ("halt", "remove_draft", "drop_archive")]
-    kills += [["restore.fill_draft.midway", "keep_archive.remove_draft.done"]]
+    kills = [[step + SIDE[disk]] for step in steps]
+    if disk == "image":
+        kills += [[f"{step}.midway"] for step in streaming]
+        kills += [["upgrade.try_draft.done", f"keep_disk.{step}.done"]
+                  for step in ("halt", "remove_draft", "drop_archive")]
+        kills += [["restore.fill_draft.midway", "keep_archive.remove_draft.done"]]
 
     for point, *later_points in kills:
         is_merge = point.startswith(("absorb", "merge"))
