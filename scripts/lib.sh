@@ -25,9 +25,13 @@ install_packages() {
   ((${#missing[@]})) || return 0
   say "installing ${missing[*]}"
   local apt=(apt-get -qq -y -o DPkg::Lock::Timeout=600 -o Acquire::Retries=3)
-  as_root "${apt[@]}" update || say "apt-get update failed; trying the package lists at hand"
-  as_root env DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends \
-    "${missing[@]}" >/dev/null
+  # Lint, the tests and their rigs may all install at once, and an update does not wait its turn.
+  {
+    flock 8
+    as_root "${apt[@]}" update || say "apt-get update failed; trying the package lists at hand"
+    as_root env DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends \
+      "${missing[@]}" >/dev/null
+  } 8</etc/os-release
 }
 
 install_build_packages() {

@@ -42,7 +42,8 @@ def kill(processes):
 
 def cgroups_of(daemon):
     name = re.search(r"sandlot-[0-9a-f]{12}", named(daemon, "sandlot-keeper")[0].read("cgroup"))[0]
-    return lambda: list(Path("/sys/fs/cgroup").glob(f"**/{name}"))
+    # Unlike glob, walk passes over those that other daemons remove meanwhile.
+    return lambda: [Path(top, name) for top, names, _ in os.walk("/sys/fs/cgroup") if name in names]
 
 
 def test_a_key_is_generated_kept_and_shown_with_a_request_that_works(start_daemon):
@@ -214,9 +215,9 @@ def test_sandboxes_and_cgroups_go_when_the_daemon_is_killed(start_daemon):
 def test_the_next_start_clears_what_a_killed_launcher_left(start_daemon):
     daemon = start_daemon()
     processes, cgroups = daemon.process.descendants(), cgroups_of(daemon)
+    assert cgroups()
     kill(named(daemon, "sandlot-launch")[:1])
     assert daemon.popen.wait(PATIENCE) != 0 and "launcher" in daemon.log_path.read_text()
     wait_until(lambda: not any(process.alive for process in processes), "its processes are gone")
-    assert cgroups()
     start_daemon()
-    assert not cgroups()
+    wait_until(lambda: not cgroups(), "they have been cleared")
