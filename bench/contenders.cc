@@ -14,6 +14,14 @@
 namespace sandlot::bench {
 namespace {
 
+Result<> Spawn(std::vector<std::string> command, const std::string& root, long n) {
+  command.push_back(fmt::format(kInputs, n));
+  const std::string printed = TRY(OutputOf(command, root));
+  return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
+}
+
+}  // namespace
+
 Result<> CheckTotal(const Json& outputs, long n, std::string_view reply) {
   if (outputs["total"].text() == std::to_string((2 * n) + 3)) return {};
   return Fail(fmt::format("wrong answer for {}: {}", n, reply));
@@ -32,14 +40,6 @@ std::vector<std::string> InterpreterCommand(const Workload& workload, const std:
               "main(JSON.parse(process.argv[1]).records)"
               ".then((outputs) => console.log(JSON.stringify(outputs)))"};
 }
-
-Result<> Spawn(std::vector<std::string> command, const std::string& root, long n) {
-  command.push_back(fmt::format(kInputs, n));
-  const std::string printed = TRY(OutputOf(command, root));
-  return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
-}
-
-}  // namespace
 
 Result<std::string> OutputOf(const std::vector<std::string>& command, const std::string& root) {
   const std::vector<std::string> environment{"OPENBLAS_NUM_THREADS=1", "LANG=C.UTF-8"};

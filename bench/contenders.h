@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/result.h"
+#include "base/json.h"
 #include "workloads.h"
 
 namespace sandlot::bench {
@@ -17,6 +17,11 @@ using Client = std::function<Result<>(long n)>;
 Result<std::string> OutputOf(const std::vector<std::string>& command, const std::string& root = "");
 
 // Over one kept-alive HTTP connection.
+Result<> CheckTotal(const Json& outputs, long n, std::string_view reply);
+
+// It takes the inputs as one more argument, and prints the outputs.
+std::vector<std::string> InterpreterCommand(const Workload& workload, const std::string& image);
+
 Client SandlotClient(const Workload& workload, unsigned short port);
 
 // The image's own interpreter, as a new process with no sandbox but a chroot.

@@ -23,15 +23,17 @@ double ReadKiB(const std::string& path, std::string_view label) {
   return at == text.npos ? 0 : std::strtod(&text[at + label.size()], nullptr);
 }
 
+}  // namespace
+
 double TreeSizeKiB(std::string_view pid) {
   double size = ReadKiB(fmt::format("/proc/{}/smaps_rollup", pid), "\nPss:");
-  const std::string children =
-      ReadFile(fmt::format("/proc/{0}/task/{0}/children", pid)).value_or("");
-  for (const std::string_view child : Split(Trim(children), ' ')) size += TreeSizeKiB(child);
+  std::error_code gone;
+  for (const auto& thread : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
+    const std::string children = ReadFile(thread.path() / "children").value_or("");
+    for (const std::string_view child : Split(Trim(children), ' ')) size += TreeSizeKiB(child);
+  }
   return size;
 }
-
-}  // namespace
 
 Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program,
                                               std::vector<std::string> settings) {

@@ -12,6 +12,9 @@
 
 namespace sandlot::bench {
 
+// The proportional set size of a process and all its descendants.
+double TreeSizeKiB(std::string_view pid);
+
 class Daemon {
  public:
   // With its default settings, logging included, but for each NAME=VALUE given. Returns

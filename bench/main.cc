@@ -9,8 +9,9 @@
 
 #include "archives.h"
 #include "daemon.h"
-#include "docker.h"
+#include "engines.h"
 #include "measure.h"
+#include "replicas.h"
 #include "storage.h"
 #include "workspaces.h"
 
@@ -92,6 +93,8 @@ Result<> Run(const Options& options) {
     return options.part.empty() || options.part == part;
   };
   if (options.part == "docker") return MeasureDocker(options);
+  if (options.part == "kubernetes") return MeasureKubernetes(options);
+  if (options.part == "replicas") return MeasureReplicas(options);
   if (wants("runs")) {
     TRY(CompareAll(options));
     TRY(TimeSleepers(options, kWorkloads[0]));
@@ -111,8 +114,8 @@ int main(int argc, char** argv) {
   CLI::App app("Measures Sandlot against spawning the same interpreter.");
   app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
   app.add_option("--image", options.image, "The guest image's directory")->required();
-  app.add_option("--part", options.part, "Only this part; docker is left out otherwise")
-      ->check(CLI::IsMember({"runs", "storage", "workspaces", "archives", "docker"}));
+  app.add_option("--part", options.part, "Only this part; the last three need a rig, and are left out otherwise")
+      ->check(CLI::IsMember({"runs", "storage", "workspaces", "archives", "docker", "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

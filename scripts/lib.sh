@@ -41,7 +41,7 @@ install_build_packages() {
   install_packages g++ cmake ninja-build ccache pkgconf "$boost" libcli11-dev libfmt-dev \
     libpython3-dev libseccomp-dev libspdlog-dev libssl-dev libtomlplusplus-dev libutfcpp-dev \
     libarchive-dev libsqlite3-dev libpcre2-dev libcurl4-openssl-dev libwslay-dev libzstd-dev \
-    libyaml-cpp-dev libgtest-dev libgmock-dev \
+    libpq-dev libpugixml-dev libyaml-cpp-dev libgtest-dev libgmock-dev \
     mmdebstrap debian-archive-keyring ca-certificates uidmap e2fsprogs
 }
 

@@ -18,14 +18,17 @@ struct Account {
   std::string home;
 };
 
-// Takes a name or a number. A number needs no entry.
-Result<Account> FindAccount(const std::string& wanted) {
+// Takes a name or a number, which needs no entry. By default it is our own.
+Result<Account> FindAccount(std::string wanted) {
+  if (wanted.empty()) wanted = std::to_string(::geteuid());
   const std::optional<std::uint16_t> number =
       wanted == "root" ? 0 : ParseNumber<std::uint16_t>(wanted);
   const std::unique_ptr<FILE, int (*)(FILE*)> table(std::fopen("/etc/passwd", "re"), std::fclose);
   for (const passwd* entry = nullptr; table && (entry = ::fgetpwent(table.get())) != nullptr;) {
     if (number ? entry->pw_uid != *number : entry->pw_name != wanted) continue;
-    return Account{{entry->pw_uid, entry->pw_gid}, entry->pw_name, entry->pw_dir};
+    std::error_code missing;
+    const std::string home = std::filesystem::canonical(entry->pw_dir, missing);
+    return Account{{entry->pw_uid, entry->pw_gid}, entry->pw_name, missing ? entry->pw_dir : home};
   }
   if (number) return Account{{*number, *number}, wanted, "/tmp"};
   return Invalid(fmt::format("run_as: the workspace has no user {}", Quoted(wanted)));
@@ -68,21 +71,26 @@ Result<Json> Configure(Agent& agent, const Json& request) {
     return Fail(fmt::format("the agent speaks only protocol {}", kAgentProtocol));
   }
   const Account account = TRY(FindAccount(request["user"].String()));
+  if (::geteuid() != 0 && account.user.uid != ::geteuid()) {
+    return Fail(fmt::format("run_as: this back end has only the user {}", ::geteuid()),
+                ErrorKind::kUnsupported);
+  }
   if (!std::exchange(agent.is_configured, true)) PrepareDirectories(account.user);
   agent.user = account.user;
   agent.limits = request["limits"];
   agent.is_dedicated = IsTrue(request["dedicated"]);
   agent.environment = VariablesOf(request["environment"]);
   agent.environment.insert({{"HOME", account.home}, {"USER", account.name}});
+  if (account.user.uid != 0) {  // Where pip installs for such a user.
+    agent.environment["PATH"] += ":" + account.home + "/.local/bin";
+    agent.environment.emplace("NPM_CONFIG_PREFIX", account.home + "/.local");
+  }
   std::ignore = CreateDirectories(std::string(kAgentFilesPath));
   for (auto [name, content] : VariablesOf(request["files"])) {
     if (name.ends_with(".pem")) {
       content.insert(0, ReadFile("/etc/ssl/certs/ca-certificates.crt").value_or("") + "\n");
     }
-    for (std::size_t at = 0;
-         name.ends_with(".list") && (at = content.find(kCodenameMark)) != content.npos;) {
-      content.replace(at, kCodenameMark.size(), Codename());
-    }
+    if (name.ends_with(".list")) content = ReplaceAll(content, kCodenameMark, Codename());
     const std::string path = fmt::format("{}/{}", kAgentFilesPath, name);
     if (!Exists(path)) TRY(CreateFile(path, content, 0644));
   }

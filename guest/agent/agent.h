@@ -1,7 +1,7 @@
 // What the agent's calls share.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <map>
 #include <string>
@@ -31,7 +31,7 @@ struct Agent {
 
   EventLoop loop;
   Workers workers{loop, kFileThreads};
-  User user;
+  User user{::geteuid(), ::getegid()};
   Variables environment;
   Variables from_startup;
   Json limits;

@@ -1,29 +1,33 @@
-// PID 1 of a workspace. It serves the calls in channel/agent.h, and ends when its channel does.
+// Mostly PID 1 of a workspace. It serves the calls in channel/agent.h, and ends when its channel
+// does.
 
 #include <malloc.h>
 #include <sys/prctl.h>
 
 #include <csignal>
 
+#include "agent/contained.h"
 #include "agent/dial.h"
 #include "agent/edits.h"
 #include "agent/incoming.h"
 #include "agent/one_run.h"
+#include "agent/proxy_port.h"
 #include "agent/search.h"
 #include "agent/startup.h"
 #include "agent/tools.h"
 #include "agent/transfer.h"
 #include "agent/watch.h"
+#include "base/files.h"
 #include "channel/agent.h"
 #include "channel/channel.h"
-#include "channel/container_run.h"
+#include "channel/container.h"
 
 namespace sandlot::agent {
 namespace {
 
 using Handler = std::function<Call(const Json&, Stream&)>;
 
-std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
+std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands, ProxyPort& proxy_port) {
   const auto with_agent = [&](auto call) { return std::bind_front(call, std::ref(agent)); };
   const auto on_commands = [&](auto call) { return std::bind_front(call, &commands); };
   const auto on_files = [&](auto work) {
@@ -47,6 +51,7 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
       {"write", with_agent(WriteFileCall)},
       {"watch", with_agent(WatchCall)},
       {"dial", with_agent(DialCall)},
+      {"accept", std::bind_front(&ProxyPort::Accept, &proxy_port)},
       {"pack", std::bind_front(ToolCall, std::ref(agent), std::ref(commands))},
       {"unpack", std::bind_front(ToolCall, std::ref(agent), std::ref(commands))},
       {"skills", on_files(PruneSkills)},
@@ -61,14 +66,16 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
   };
 }
 
-[[noreturn]] void Serve() {
+// With `outlet`, the channel is two pipes.
+[[noreturn]] void Serve(UniqueFd outlet = {}) {
   ::mallopt(M_ARENA_MAX, 1);
   // As PID 1 we then get no signal from within the workspace, and no orphan stays a zombie.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGCHLD, SIG_IGN);
   Agent agent;
   Commands commands(agent);
-  const std::map<std::string, Handler> handlers = Handlers(agent, commands);
+  ProxyPort proxy_port(agent.loop);
+  const std::map<std::string, Handler> handlers = Handlers(agent, commands, proxy_port);
   const auto serve = [&](const Json& request, Stream& stream) -> std::unique_ptr<Operation> {
     const auto handler = handlers.find(request["call"].String());
     Call call = handler != handlers.end()
@@ -78,9 +85,22 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
     stream.Finish(std::unexpected(call.error()));
     return nullptr;
   };
-  const Channel channel(agent.loop, UniqueFd(kChannelFd), [] { ::_exit(0); }, serve);
+  Channel channel(agent.loop, UniqueFd(kChannelFd), [] { ::_exit(0); }, serve);
+  if (outlet) {
+    channel.WriteTo(agent.loop, std::move(outlet));
+    agent.workers.Post([] {});  // While commands have not used up the container's processes.
+  }
   agent.loop.Run();
   ::_exit(1);
+}
+
+Result<> ServeInContainer(std::string_view job, const std::string& argument) {
+  if (job == kInitArgument) return WaitAsInit();
+  if (job == kLayOutArgument) return LayOutVolume(argument);
+  UniqueFd outlet = job == kWorkspaceArgument ? TRY(SettleInWorkspace()) : UniqueFd();
+  TRY(TakeContainer());
+  outlet ? Serve(std::move(outlet)) : ServeOneRun();
+  return {};
 }
 
 }  // namespace
@@ -88,9 +108,12 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only running out of memory throws, and should abort.
 int main(int argc, char** argv) {
+  using namespace sandlot;
   ::prctl(PR_SET_DUMPABLE, 0);
-  ::prctl(PR_SET_NAME, sandlot::kAgentName);
-  if (argc > 1 && argv[1] == sandlot::agent::kSuperviseArgument) return sandlot::agent::Supervise();
-  if (argc > 1 && argv[1] == sandlot::kRunArgument) sandlot::agent::ServeOneRun();
-  sandlot::agent::Serve();
+  ::prctl(PR_SET_NAME, kAgentName);
+  if (argc < 2) agent::Serve();
+  if (argv[1] == agent::kSuperviseArgument) return agent::Supervise();
+  const Result<> served = agent::ServeInContainer(argv[1], argv[argc - 1]);
+  if (!served) std::ignore = WriteAll(STDERR_FILENO, served.error().message + "\n", "");
+  return served ? 0 : 1;
 }

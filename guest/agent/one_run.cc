@@ -1,7 +1,5 @@
 #include "agent/one_run.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -10,13 +8,14 @@
 
 #include <csignal>
 
+#include "agent/contained.h"
 #include "agent/proxy_port.h"
 #include "base/files.h"
 #include "base/json_writer.h"
 #include "base/process.h"
 #include "channel/bridge.h"
 #include "channel/channel.h"
-#include "channel/container_run.h"
+#include "channel/container.h"
 #include "channel/job.h"
 #include "channel/spawn.h"
 #include "jail/cgroup_meter.h"
@@ -25,7 +24,6 @@ namespace sandlot::agent {
 namespace {
 
 constexpr Seconds kUsageInterval{0.25};
-constexpr rlim_t kWorkersOpenFiles = 4096;
 
 std::vector<std::string> TextsOf(const Json& array) {
   std::vector<std::string> texts;
@@ -34,25 +32,17 @@ std::vector<std::string> TextsOf(const Json& array) {
   return texts;
 }
 
-Result<> ApplyFilterFile(const char* path) {
-  std::string bpf = TRY(ReadFile(path));
-  const sock_fprog program{.len = static_cast<unsigned short>(bpf.size() / sizeof(sock_filter)),
-                           .filter = reinterpret_cast<sock_filter*>(bpf.data())};
-  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
-    return SystemError("apply", path);
-  }
-  return {};
-}
-
 // The engine's own filter stays too, but ours makes a run behave as it does natively.
 Result<> ExecWorker(const Json& request, std::vector<int> descriptors) {
   for (const char* name : {"work", "home", "tmp", "code"})
     TRY(CreateDirectories(std::string("/sandbox/") + name));
   if (::chdir(kWorkDirectory) != 0) return SystemError("enter", kWorkDirectory);
   ::setpgid(0, 0);
-  const rlimit files{kWorkersOpenFiles, kWorkersOpenFiles};
+  const rlimit files{kRunOpenFiles, kRunOpenFiles};
   ::setrlimit(RLIMIT_NOFILE, &files);
+  // So that it goes first when memory is short. Only a dumpable process may say so.
+  ::prctl(PR_SET_DUMPABLE, 1);
+  std::ignore = WriteFile("/proc/self/oom_score_adj", "1000");
   TRY(ApplyFilterFile(kServerFilterPath));
   TRY(ApplyFilterFile(kRunFilterPath));
   ResetSignalHandlers();
@@ -63,16 +53,6 @@ Result<> ExecWorker(const Json& request, std::vector<int> descriptors) {
   ::execve(arguments.at(0).c_str(), ExecArray(arguments).data(),
            ExecArray(TextsOf(request["environment"])).data());
   return SystemError("start", arguments[0]);
-}
-
-// Engines mount the container's own cgroups, if any, in these places.
-std::vector<UniqueFd> OwnCgroups() {
-  std::vector<UniqueFd> directories;
-  for (const std::string name : {"memory", "cpuacct", "pids", "."}) {
-    if (Result<UniqueFd> opened = Open("/sys/fs/cgroup/" + name, O_PATH))
-      directories.push_back(*std::move(opened));
-  }
-  return directories;
 }
 
 class Worker final : public Operation {
@@ -210,7 +190,7 @@ class OneRun {
 
 void ServeOneRun() {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  ::umask(022);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   OneRun run;
   const auto serve = [&](const Json& request, Stream& stream) -> std::unique_ptr<Operation> {
     Call call = run.Serve(request, stream);

@@ -1,4 +1,4 @@
-// The agent as PID 1 of a run's container; see channel/container_run.h.
+// The agent as PID 1 of a run's container; see channel/container.h.
 #pragma once
 
 namespace sandlot::agent {

@@ -12,7 +12,7 @@ class ProxyPort {
  public:
   explicit ProxyPort(EventLoop& loop) : loop_(loop) {}
 
-  // The `accept` of channel/container_run.h. The first one opens the port.
+  // The `accept` of channel/container.h. The first one opens the port.
   Call Accept(const Json& request, Stream& stream);
 
  private:

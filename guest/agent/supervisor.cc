@@ -67,6 +67,7 @@ std::string Serialize(const Job& job) {
 Result<> JoinTheCommands() {
   for (int fd = kFirstJoinFd; ::fcntl(fd, F_GETFD) >= 0; ++fd) TRY(WriteAll(fd, "0", "a cgroup"));
   ::close_range(kSocketFd + 1, ~0U, 0);
+  ::prctl(PR_SET_DUMPABLE, ::geteuid() != 0);  // Or only root could write this.
   TRY(WriteFile("/proc/self/oom_score_adj", "1000"));
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
   std::array<__user_cap_data_struct, 2> sets{};

@@ -16,9 +16,11 @@ constexpr int kPipeBytes = 1 << 20;
 
 Result<Json> Pack() {
   ::fcntl(STDOUT_FILENO, F_SETPIPE_SZ, kPipeBytes);
-  const ArchiveTotals totals = TRY(PackTree(std::string(kVolumePath), [](std::string_view bytes) {
+  const auto write = [](std::string_view bytes) {
     return WriteAll(STDOUT_FILENO, bytes, "the archive");
-  }));
+  };
+  const ArchiveTotals totals = TRY(PackTree(
+      std::string(kVolumePath), write, ::geteuid() == 0 ? Locked::kFail : Locked::kOpenMeanwhile));
   return JsonWriter()
       .BeginObject()
       .Member("entries", totals.entries)

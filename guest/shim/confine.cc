@@ -24,8 +24,6 @@
 namespace sandlot::shim {
 namespace {
 
-constexpr std::uint64_t kDiskBytesPerInode = 4096;
-
 void JoinCgroups(std::span<const UniqueFd> cgroups, bool v1) {
   for (const UniqueFd& cgroup : cgroups) {
     // Moving one thread spares v1 a host-wide lock, and we have only one.

@@ -36,8 +36,12 @@ std::unexpected<Error> Unreadable(const std::string& path) {
 // A directory comes before what is in it.
 class Walker {
  public:
-  Result<> Enter(const std::string& path, UniqueFd directory) {
+  explicit Walker(Locked locked) : opens_locked_(locked == Locked::kOpenMeanwhile) {}
+
+  Result<> Enter(const std::string& path, UniqueFd directory, mode_t mode) {
     Level& level = levels_.emplace_back();
+    if (opens_locked_ && (mode & S_IXUSR) == 0 && ::fchmod(directory.get(), mode | S_IXUSR) == 0)
+      level.mode = mode;
     level.prefix = path == "." ? "" : path + "/";
     level.stream.reset(::fdopendir(directory.get()));
     if (!level.stream) return Unreadable(path);
@@ -60,6 +64,7 @@ class Walker {
     while (!levels_.empty()) {
       Level& level = levels_.back();
       if (level.names.empty()) {
+        if (level.mode != 0) ::fchmod(level.fd, level.mode);
         levels_.pop_back();
         continue;
       }
@@ -71,7 +76,7 @@ class Walker {
         return Unreadable(found.path);
       }
       const mode_t mode = found.status.st_mode;
-      if (S_ISDIR(mode)) TRY(Enter(found.path, std::move(found.file)));
+      if (S_ISDIR(mode)) TRY(Enter(found.path, std::move(found.file), mode));
       if (S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode) || S_ISFIFO(mode)) return found;
     }
     return Found();
@@ -81,11 +86,22 @@ class Walker {
   struct Level {
     std::string prefix;
     int fd = AT_FDCWD;  // The stream's.
+    mode_t mode = 0;    // To put back.
     std::unique_ptr<DIR, int (*)(DIR*)> stream{nullptr, ::closedir};
     std::vector<std::tuple<ino_t, unsigned char, std::string>> names;
   };
 
-  static bool Examine(int parent, const char* name, unsigned char type, Found& found) {
+  static UniqueFd OpenLocked(int parent, const char* name) {
+    struct stat status{};
+    if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        ::fchmodat(parent, name, status.st_mode | S_IRUSR, 0) != 0) {
+      return {};
+    }
+    UniqueFd file(::openat(parent, name, kOpenFlags));
+    return ::fchmodat(parent, name, status.st_mode, 0) == 0 ? std::move(file) : UniqueFd();
+  }
+
+  bool Examine(int parent, const char* name, unsigned char type, Found& found) const {
     if (type != DT_REG) {
       if (::fstatat(parent, name, &found.status, AT_SYMLINK_NOFOLLOW) != 0) return false;
       type = IFTODT(found.status.st_mode);
@@ -98,9 +114,11 @@ class Walker {
     }
     if (type != DT_REG && type != DT_DIR) return true;
     found.file = UniqueFd(::openat(parent, name, kOpenFlags));
+    if (!found.file && errno == EACCES && opens_locked_) found.file = OpenLocked(parent, name);
     return found.file && ::fstat(found.file.get(), &found.status) == 0;
   }
 
+  bool opens_locked_;
   std::vector<Level> levels_;
 };
 
@@ -188,14 +206,14 @@ class Packer {
 
 }  // namespace
 
-Result<ArchiveTotals> PackTree(const std::string& directory, ByteSink sink) {
+Result<ArchiveTotals> PackTree(const std::string& directory, ByteSink sink, Locked locked) {
   std::deque<Found> ahead(1);
   Found& top = ahead.front();
   top.path = ".";
   top.file = TRY(Open(directory, O_RDONLY | O_DIRECTORY));
   if (::fstat(top.file.get(), &top.status) != 0) return Unreadable(directory);
-  Walker walker;
-  TRY(walker.Enter(top.path, std::move(top.file)));
+  Walker walker(locked);
+  TRY(walker.Enter(top.path, std::move(top.file), top.status.st_mode));
   Packer packer(std::move(sink));
   for (; !ahead.empty(); ahead.pop_front()) {
     // In bursts, so that the disk is woken once for many.

@@ -83,10 +83,11 @@ class Unpacker {
  private:
   Attributes AttributesOf(archive_entry* entry) const {
     const bool is_ours = owners_ == Owners::kCaller;
+    const bool gives_away = !is_ours && uid_ == 0;
     return {
         .mode = ::archive_entry_mode(entry) & (is_ours ? ~mode_t{S_ISUID | S_ISGID} : ~mode_t{}),
-        .uid = is_ours ? uid_ : static_cast<uid_t>(::archive_entry_uid(entry)),
-        .gid = is_ours ? gid_ : static_cast<gid_t>(::archive_entry_gid(entry)),
+        .uid = !gives_away ? uid_ : static_cast<uid_t>(::archive_entry_uid(entry)),
+        .gid = !gives_away ? gid_ : static_cast<gid_t>(::archive_entry_gid(entry)),
         .times{{{.tv_nsec = UTIME_OMIT},
                 {::archive_entry_mtime(entry), ::archive_entry_mtime_nsec(entry)}}}};
   }

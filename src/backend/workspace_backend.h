@@ -25,11 +25,14 @@ struct WorkspaceCapabilities {
   bool persistent_root = false;
   bool pause = false;
   bool disk_limit = false;  // By the kernel.
+  bool is_local = false;    // Its disks are on this host alone.
 };
 
 struct BootedWorkspace {
-  UniqueFd channel;       // To its agent.
-  UniqueFd proxy_socket;  // Unbound, in its network namespace.
+  UniqueFd channel;  // To its agent.
+  // Unbound, in its network namespace. Without one, the agent brings the proxy's connections.
+  UniqueFd proxy_socket;
+  std::move_only_function<Error()> explain_end;  // Of the channel. It may be null.
 };
 
 struct DiskUse {

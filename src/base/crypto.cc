@@ -87,6 +87,19 @@ std::string Sha1(std::string_view data) {
   return {digest.begin(), digest.end()};
 }
 
+std::string Md5(std::string_view data) {
+  std::array<unsigned char, 16> digest{};
+  ::EVP_Digest(data.data(), data.size(), digest.data(), nullptr, ::EVP_md5(), nullptr);
+  return {digest.begin(), digest.end()};
+}
+
+std::optional<std::string> FromBase64(std::string text) {
+  std::erase_if(text, [](char c) { return std::string_view("= \r\n").contains(c); });
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  return FromBase64Url(text);
+}
+
 std::string Base64(std::string_view data) {
   std::string text((data.size() / 3 * 4) + 5, '\0');
   text.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), Bytes(data),

@@ -30,10 +30,12 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
-// As bytes. Only for protocols that ask for it.
+// As bytes. Only for protocols that ask for them.
 std::string Sha1(std::string_view data);
+std::string Md5(std::string_view data);
 
 std::string Base64(std::string_view data);
+std::optional<std::string> FromBase64(std::string text);  // It may be in lines.
 
 // With "-" and "_", and no padding. Decoding takes only what encoding gives.
 std::string Base64Url(std::string_view data);

@@ -27,6 +27,11 @@ class Operation {
   virtual ~Operation() = default;
 };
 
+// Work that goes through several operations, each put here by the callback of the last.
+struct Staged final : Operation {
+  std::unique_ptr<Operation> stage;
+};
+
 class EventLoop {
  public:
   EventLoop();

@@ -37,6 +37,13 @@ class JsonWriter {
     return EndArray();
   }
 
+  // From pairs of a name and a value.
+  JsonWriter& Object(const auto& members) {
+    BeginObject();
+    for (const auto& [name, value] : members) Member(name, value);
+    return EndObject();
+  }
+
   // Copies all the members of `object` into the object that is being written.
   JsonWriter& Splice(const Json& object);
 

@@ -28,11 +28,12 @@ struct SocketPair {
 };
 
 // Both ends are empty on failure, and errno says why.
-inline SocketPair MakeMessageSockets() {
+inline SocketPair MakeSockets(int type) {
   std::array fds{-1, -1};
-  ::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds.data());
+  ::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, fds.data());
   return {.ours = UniqueFd(fds[0]), .theirs = UniqueFd(fds[1])};
 }
+inline SocketPair MakeMessageSockets() { return MakeSockets(SOCK_SEQPACKET); }
 
 // A short text that can be a member of a message.
 template <std::size_t kSize>

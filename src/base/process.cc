@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -16,11 +17,12 @@
 namespace sandlot {
 namespace {
 
-Result<pid_t> Spawn(const std::vector<std::string>& arguments, int output) {
+Result<pid_t> Spawn(const std::vector<std::string>& arguments, int output,
+                    int errors = STDERR_FILENO) {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+  ::posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
   pid_t pid = -1;
   const int failure = ::posix_spawnp(&pid, arguments.front().c_str(), &actions, nullptr,
                                      ExecArray(arguments).data(), environ);
@@ -53,9 +55,10 @@ Result<> RunProgram(const std::vector<std::string>& arguments) {
   return AwaitSuccess(TRY(Spawn(arguments, STDERR_FILENO)), arguments.front());
 }
 
-Result<ProgramOutput> CaptureProgram(const std::vector<std::string>& arguments) {
+Result<ProgramOutput> CaptureProgram(const std::vector<std::string>& arguments, bool with_stderr) {
   Pipe output = TRY(MakePipe());
-  const pid_t pid = TRY(Spawn(arguments, output.write.get()));
+  const pid_t pid =
+      TRY(Spawn(arguments, output.write.get(), with_stderr ? output.write.get() : STDERR_FILENO));
   output.write = {};
   std::string text = ReadAll(output.read.get(), "").value_or("");
   return ProgramOutput{.succeeded = AwaitSuccess(pid, "").has_value(), .text = std::move(text)};
@@ -80,6 +83,11 @@ Result<> RenumberDescriptors(std::vector<int> fds) {
   }
   if (::close_range(count, ~0U, 0) != 0) return SystemError("close descriptors");
   return {};
+}
+
+bool IsHungUp(int socket) {
+  pollfd state{.fd = socket};
+  return ::poll(&state, 1, 0) == 1;
 }
 
 void ResetSignalHandlers() {

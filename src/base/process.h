@@ -19,12 +19,13 @@ std::vector<char*> ExecArray(const std::vector<std::string>& strings);
 // goes to our stderr.
 Result<> RunProgram(const std::vector<std::string>& arguments);
 
-// The same, but it gives what the program printed, on either stream, and a failure is an outcome.
+// The same, but it gives what the program printed, and a failure is an outcome.
 struct ProgramOutput {
   bool succeeded = false;
   std::string text;
 };
-Result<ProgramOutput> CaptureProgram(const std::vector<std::string>& arguments);
+Result<ProgramOutput> CaptureProgram(const std::vector<std::string>& arguments,
+                                     bool with_stderr = true);
 
 // Leaves 0 to 2 open too.
 void CloseAllBut(std::vector<int> keep);
@@ -60,6 +61,9 @@ class Child {
   UniqueFd process_;
   UniqueFd report_;
 };
+
+// Whether the other end of a socket has been closed.
+bool IsHungUp(int socket);
 
 // Empty if the variable is not set.
 std::string Environment(const char* name);

@@ -36,6 +36,7 @@ enum class ErrorKind : std::uint8_t {
 struct Error {
   std::string message;  // Names the step, the object and the cause.
   ErrorKind kind = ErrorKind::kInternal;
+  bool is_after_effects = false;  // Whatever its kind says, user code may have run.
 };
 
 template <class T = void>
@@ -51,6 +52,10 @@ inline std::unexpected<Error> Invalid(std::string message) {
   return Fail(std::move(message), ErrorKind::kInvalidRequest);
 }
 
+inline std::unexpected<Error> Unavailable(std::string message) {
+  return Fail(std::move(message), ErrorKind::kUnavailable);
+}
+
 // "cannot STEP OBJECT: CAUSE". Takes views, so that nothing overwrites errno on the way here.
 inline std::unexpected<Error> SystemError(std::string_view step, std::string_view object = {}) {
   const bool is_full = errno == ENOSPC || errno == EDQUOT;
@@ -60,8 +65,15 @@ inline std::unexpected<Error> SystemError(std::string_view step, std::string_vie
               is_full ? ErrorKind::kStorageFull : ErrorKind::kInternal);
 }
 
+// Whether it has failed in that way.
+template <class T>
+bool Is(const Result<T>& result, ErrorKind kind) {
+  return !result && result.error().kind == kind;
+}
+
 // As the API spells it.
 std::string_view NameOf(ErrorKind kind);
+ErrorKind FindErrorKind(std::string_view name);  // kInternal if there is none.
 
 }  // namespace sandlot
 

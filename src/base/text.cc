@@ -88,6 +88,13 @@ std::string PercentEncode(std::string_view text, std::string_view kept) {
   return encoded;
 }
 
+std::string ReplaceAll(std::string_view text, std::string_view old, std::string_view replacement) {
+  std::string changed;
+  for (std::size_t at = 0; (at = text.find(old)) != text.npos; text.remove_prefix(at + old.size()))
+    changed.append(text.substr(0, at)).append(replacement);
+  return changed.append(text);
+}
+
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));

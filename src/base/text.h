@@ -38,6 +38,7 @@ bool IsPlainName(std::string_view text, std::string_view punctuation, std::size_
 // All but letters, digits, "-._~" and `kept` become %XX.
 std::string PercentEncode(std::string_view text, std::string_view kept = "");
 
+std::string ReplaceAll(std::string_view text, std::string_view old, std::string_view replacement);
 std::string_view Trim(std::string_view text);
 std::string_view WithoutByteOrderMark(std::string_view text);
 std::string AsciiLower(std::string_view text);

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -72,7 +73,11 @@ void Workers::Post(Callback work) {
   const std::lock_guard lock(state_->mutex);
   state_->queue.push_back(std::move(work));
   if (state_->queue.size() > state_->idle && state_->threads.size() < state_->most_threads) {
-    state_->threads.emplace_back(&State::Serve, state_.get());
+    try {
+      state_->threads.emplace_back(&State::Serve, state_.get());
+    } catch (const std::system_error&) {
+      if (state_->threads.empty()) throw;  // At a limit on processes, the others must do.
+    }
   }
   state_->wake.notify_one();
 }

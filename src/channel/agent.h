@@ -17,6 +17,7 @@
 //   dial        data both ways with a port
 //   pack, unpack   send and take an archive; they need no `configure`
 //   skills      removes those that are no longer wanted
+//   accept      see container.h
 #pragma once
 
 #include <string_view>
@@ -37,6 +38,8 @@ inline constexpr std::string_view kCodenameMark = "@CODENAME@";
 // A skill is installed there, relative to the volume, as NAME@VERSION.
 inline constexpr std::string_view kSkillsDirectory = "projects";
 inline constexpr std::size_t kSkillVersionDigits = 12;
+
+inline constexpr unsigned kWorkspaceOpenFiles = 16384;
 
 inline constexpr int kChannelFd = 3;
 // Of the commands' cgroups: two files of counters, then as many as there are to join them by.

@@ -13,7 +13,7 @@ namespace sandlot {
 namespace {
 
 constexpr std::size_t kReadBytes = 256 << 10;
-constexpr std::size_t kDeepestRequest = 8;
+constexpr std::size_t kDeepestRequest = 12;
 
 static_assert(std::endian::native == std::endian::little);
 struct Header {

@@ -1,4 +1,4 @@
-// Many calls over one byte stream, between the daemon and a workspace's agent. Neither trusts the
+// Many calls over one byte stream, between the daemon and an agent or a replica. Neither trusts the
 // other's framing, and a breach of it closes the channel.
 //
 // A frame is three 32-bit little-endian numbers (stream, type, size) and then that many bytes. Its
@@ -35,6 +35,9 @@ class Channel {
     pipe_ = std::make_unique<Watch>(loop, std::move(pipe));
   }
 
+  // For another replica, whose failures may be of any kind.
+  void Trust() { is_trusted_ = true; }
+
   // `stream` is the caller's, and has not been opened before.
   void Open(Stream& stream, const Json& request);
 
@@ -60,6 +63,7 @@ class Channel {
   std::unique_ptr<Watch> pipe_;
   Callback on_closed_;
   Server server_;
+  bool is_trusted_ = false;
   std::shared_ptr<std::string> input_ = std::make_shared<std::string>();  // See Read.
   std::deque<std::string> output_;
   std::size_t written_ = 0;  // Of the first of those.

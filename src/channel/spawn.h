@@ -17,6 +17,9 @@ inline constexpr const char* kRunFilterPath = "/opt/sandlot/run-filter.bpf";
 // Slot N runs as kFirstGuestId + N. All share the group kFirstGuestId.
 inline constexpr std::uint32_t kFirstGuestId = 10001;
 
+inline constexpr unsigned kRunOpenFiles = 4096;
+inline constexpr std::uint64_t kDiskBytesPerInode = 4096;
+
 // Sent once on the control socket, when preloading is over.
 struct ServerReady {
   std::uint8_t unused = 0;

@@ -17,10 +17,11 @@ constexpr std::size_t kDeepestJson = 16;
 std::uint64_t CostOf(std::string_view bytes) { return bytes.size() + 64; }
 
 // The guest chooses neither our statuses for keys nor what our log calls an error.
-Error ParseFailure(std::string_view bytes) {
+Error ParseFailure(std::string_view bytes, bool is_trusted) {
   using enum ErrorKind;
   const std::string_view name = bytes.substr(0, bytes.find(' '));
   Error error{Abbreviate(ToUtf8(Trim(bytes.substr(name.size()))), 2000), kWorkspaceFailed};
+  if (is_trusted) return {error.message, FindErrorKind(name)};
   for (const ErrorKind kind : {kInvalidRequest, kNotFound, kTooLarge, kUnsupported, kBusy,
                                kForbidden, kConflict, kStorageFull}) {
     if (NameOf(kind) == name) error.kind = kind;
@@ -98,7 +99,7 @@ bool Stream::Receive(Part part, std::string_view bytes) {
   GiveCredit();
   const auto handlers = handlers_;
   if (part == Part::kFailure) {
-    Abort(ParseFailure(bytes));
+    Abort(ParseFailure(bytes, channel_->is_trusted_));
   } else if (part == Part::kNote || part == Part::kResult) {
     const Result<Json> json = Json::Parse(std::string(bytes), kDeepestJson);
     if (!json || !json->is(Json::Kind::kObject)) return false;

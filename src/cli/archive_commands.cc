@@ -54,23 +54,14 @@ Result<Producer> OpenSource(const WorkspaceCommandOptions& options) {
 
 // If `produce` fails, the daemon gets an archive that is cut short, and refuses it.
 Result<Json> Upload(DaemonClient& client, std::string url, const Producer& produce) {
-  Pipe pipe = TRY(MakePipe());
   Progress progress("Sending");
-  bool was_refused = false;
-  std::future<Result<>> produced = std::async(std::launch::async, [&] {
-    const UniqueFd output = std::move(pipe.write);
+  const auto counted = [&](const ByteSink& sink) {
     return produce([&](std::string_view bytes) {
       progress.Add(bytes.size());
-      Result<> sent = WriteAll(output.get(), bytes, "to the daemon");
-      was_refused = !sent;
-      return sent;
+      return sink(bytes);
     });
-  });
-  Result<Json> answer =
-      client.Call({.method = "POST", .url = std::move(url), .file = pipe.read.get()});
-  pipe.read = {};
-  if (const Result<> whole = produced.get(); !was_refused) TRY(whole);
-  return answer;
+  };
+  return client.Call({.method = "POST", .url = std::move(url), .produce = counted});
 }
 
 }  // namespace

@@ -50,12 +50,24 @@ Result<DaemonClient> DaemonClient::For(const Settings& settings,
   return client;
 }
 
-Result<Json> DaemonClient::Call(ClientRequest request) {
+Result<ClientReply> DaemonClient::Send(ClientRequest request, std::string_view upgrade) {
   request.url.insert(0, url_);
   request.headers.emplace_back("Authorization", authorization_);
-  ClientReply reply = TRY(http_.Fetch(request));
-  if (reply.status / 100 != 2) return RefusalIn(reply.body);
-  return request.on_body ? Json() : Json::Parse(std::move(reply.body), kDeepestReply);
+  Result<ClientReply> reply =
+      upgrade.empty() ? http_.Fetch(request) : http_.Upgrade(request, upgrade);
+  if (Is(reply, ErrorKind::kUnavailable)) reply.error().message.insert(0, url_ + ": ");
+  if (reply && reply->status / 100 != (upgrade.empty() ? 2 : 1)) return RefusalIn(reply->body);
+  return reply;
+}
+
+Result<Json> DaemonClient::Call(ClientRequest request) {
+  const bool is_streamed = static_cast<bool>(request.on_body);
+  ClientReply reply = TRY(Send(std::move(request)));
+  return is_streamed ? Json() : Json::Parse(std::move(reply.body), kDeepestReply);
+}
+
+Result<std::string> DaemonClient::OpenWebSocket(const std::string& target) {
+  return TRY(Send({.url = target}, "websocket")).body;
 }
 
 Result<Json> DaemonClient::CallForEvents(ClientRequest request, const OnEvent& take) {

@@ -29,11 +29,13 @@ class DaemonClient {
   // Calls `take` for each workspace that the query matches.
   Result<> List(const std::string& query, const std::function<void(const Json&)>& take);
 
+  // Gives the first bytes; `http` carries the rest.
+  Result<std::string> OpenWebSocket(const std::string& target);
   HttpClient& http() { return http_; }
-  const std::string& url() const { return url_; }
-  const std::string& authorization() const { return authorization_; }
 
  private:
+  Result<ClientReply> Send(ClientRequest request, std::string_view upgrade = {});
+
   HttpClient http_;
   std::string url_;
   std::string authorization_;

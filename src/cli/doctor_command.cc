@@ -14,6 +14,7 @@
 #include "cli/workspace_host.h"
 #include "jail/identity.h"
 #include "jail/mounts.h"
+#include "store/postgres_connection.h"
 
 namespace sandlot {
 namespace {
@@ -90,23 +91,56 @@ Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
 // Beside the data directory's own workspaces, since its file system matters.
 Result<std::string> ProbeWorkspaces(Settings settings) {
   if (!settings.workspaces.enabled) return "turned off (workspaces.enabled)";
-  settings.storage.directory += "/doctor-" + RandomHex(4);
+  settings.storage = {.directory = settings.storage.directory + "/doctor-" + RandomHex(4)};
+  const std::string& name = settings.workspaces.backend;
   UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
   EventLoop loop;
-  std::unique_ptr<NativeWorkspaces> backend;
   const Result<> proven = [&]() -> Result<> {
-    backend = TRY(StartWorkspaceBackend(loop, settings, TRY(ProbeImage(settings))));
+    const WorkspaceHost host(loop, settings, TRY(ProbeImage(settings)), PassingOwnership(), {name});
     const auto storage = TRY(Storage::Open(loop, settings.storage, std::move(lock), ::geteuid()));
     Dialer dialer(loop, TRY(EgressPolicy::From(settings.network)));
     return ProveWorkspaces(
-        WorkspaceService(loop, *storage, dialer, backend.get(), settings.workspaces).context());
+        WorkspaceService(loop, *storage, dialer, host.backends(), settings.workspaces).context());
   }();
   std::error_code ignored;
   std::filesystem::remove_all(settings.storage.directory, ignored);
   TRY(proven);
-  return backend->capabilities().disk_limit
+  if (name == "docker")
+    return "one started; disk_mib and workspaces.total_memory_mib are not enforced";
+  if (name == "kubernetes") {
+    return "one started; disk_mib holds only if the storage class enforces it, processes only by "
+           "the nodes' podPidsLimit, "
+           "and the network policy only if the cluster enforces those";
+  }
+  return settings.native_workspaces.disk == "image"
              ? "one started, with a disk whose size the kernel enforces"
              : "one started; the sizes of disks are polled, not enforced";
+}
+
+Result<std::string> ProbeDatabase(const std::string& url) {
+  constexpr Seconds kPatience{10};
+  const SqlRows rows = TRY(
+      TRY(PostgresConnection::Open(url, kPatience)).Query("SHOW server_version", {}, kPatience));
+  return "PostgreSQL " + rows.at(0)[0];
+}
+
+Result<std::string> ProbeBucket(const BucketOptions& options) {
+  const std::shared_ptr<Bucket> bucket = TRY(Bucket::Open(options));
+  const std::string key = "doctor-" + RandomHex(8);
+  TRY(bucket->Put(key, "probe"));
+  TRY(bucket->Get(key));
+  TRY(bucket->Remove(key));
+  return bucket->place() + " can be listed, written and read";
+}
+
+std::string FixForRuns(const std::string& backend) {
+  if (backend == "docker")
+    return "start Docker 20.10 or later, and name it in DOCKER_HOST or docker.host; this user must "
+           "be able to reach it";
+  if (backend == "kubernetes")
+    return "name the cluster in KUBECONFIG, with the rights in docs/kubernetes.md, and give it "
+           "what `sandlot image export` writes";
+  return fmt::format("a security module may forbid the step above; {}", kContainerFix);
 }
 
 }  // namespace
@@ -133,13 +167,17 @@ Result<int> DoctorCommand(const Settings& settings) {
     healthy = Passes(check) && healthy;
   if (!healthy) return 1;
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
-    const Check check{
-        NameOf(language), [&] { return ProbeLanguage(settings, language); },
-        is_native ? fmt::format("a security module may forbid the step above; {}", kContainerFix)
-                  : "start Docker 20.10 or later, and name it in DOCKER_HOST or docker.host; this "
-                    "user must be able to reach it"};
+    const Check check{NameOf(language), [&] { return ProbeLanguage(settings, language); },
+                      FixForRuns(settings.runs_backend)};
     healthy = Passes(check) && healthy;
   }
+  const StorageOptions& storage = settings.storage;
+  const Check database{"database", std::bind_front(ProbeDatabase, storage.database),
+                       "correct `database`"};
+  const Check blobs{"blobs", std::bind_front(ProbeBucket, storage.blobs),
+                    "correct `blobs`, s3.endpoint or the AWS variables; the bucket must exist"};
+  if (!storage.database.empty()) healthy = Passes(database) && healthy;
+  if (!storage.blobs.url.empty()) healthy = Passes(blobs) && healthy;
   const Check workspaces{
       "workspaces", [&] { return ProbeWorkspaces(settings); },
       "as it says above; or set workspaces.enabled = false, since runs work without them"};

@@ -48,15 +48,17 @@ Result<Capacity> PlanCapacity(const Settings& settings) {
 
 }  // namespace
 
+Ownership PassingOwnership() { return {.owner = RandomHex(8), .store = RandomHex(6)}; }
+
 Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const std::string& image,
-                                              const std::string& owner) {
+                                              const Ownership& ownership) {
   auto engine = std::make_unique<Engine>();
   engine->capacity_ = TRY(PlanCapacity(settings));
   engine->image_pin_ = TRY(PinImage(image));
-  const Result<> started =
-      settings.runs_backend == "docker"
-          ? engine->StartDocker(settings, image, owner.empty() ? RandomHex(8) : owner)
-          : engine->StartNative(settings, image);
+  engine->backend_name_ = settings.runs_backend;
+  const Result<> started = settings.runs_backend == "native"
+                               ? engine->StartNative(settings, image)
+                               : engine->StartContainers(settings, image, ownership);
   if (!started) return Fail(started.error().message + "; `sandlot doctor` shows the fix");
   return engine;
 }
@@ -74,12 +76,15 @@ Result<> Engine::StartNative(const Settings& settings, const std::string& image)
   return {};
 }
 
-Result<> Engine::StartDocker(const Settings& settings, const std::string& image,
-                             const std::string& owner) {
-  DockerEngine docker(settings.docker, image, settings.limits, owner);
+Result<> Engine::StartContainers(const Settings& settings, const std::string& image,
+                                 const Ownership& ownership) {
+  const std::unique_ptr<RunEngine> engine =
+      settings.runs_backend == "docker"
+          ? DockerForRuns(settings.docker, ownership, image, settings.limits)
+          : KubernetesForRuns(settings.kubernetes, ownership, image, settings.limits);
   // Containers also count while they are spares and while they are removed.
   const std::uint64_t most = (2 * (capacity_.runs + settings.native.spares)) + 64;
-  ContainerLauncher launcher = TRY(ContainerLauncher::Fork(docker, most));
+  ContainerLauncher launcher = TRY(ContainerLauncher::Fork(*engine, most));
   loop_ = std::make_unique<EventLoop>();
   containers_ = std::make_unique<ContainerBackend>(*loop_, std::move(launcher), settings.limits,
                                                    settings.native.spares);
@@ -96,12 +101,16 @@ RunBackend& Engine::backend() {
   return native_ ? static_cast<RunBackend&>(*native_) : *containers_;
 }
 
-std::string_view Engine::DescribeSandbox(Language language) const {
+std::string Engine::DescribeSandbox(Language language) const {
   if (containers_) {
-    return containers_->is_metered()
-               ? "a container of its own, with every limit but runs.total_memory_mib"
-               : "a container of its own, which cannot read its cgroups: limits.cpu_seconds and "
-                 "runs.total_memory_mib do not hold";
+    const bool is_pod = backend_name_ == "kubernetes";
+    return fmt::format(
+        "a {} of its own, with every limit but runs.total_memory_mib{}{}",
+        is_pod ? "pod" : "container",
+        containers_->is_metered() ? "" : " and limits.cpu_seconds (it cannot read its cgroups)",
+        is_pod ? " and limits.processes (set podPidsLimit on the nodes); it is cut off from the "
+                 "network only if the cluster enforces NetworkPolicy"
+               : "");
   }
   return native_->forks(language)
              ? "its own pid, mount, ipc and network namespaces, forked"

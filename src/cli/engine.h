@@ -16,12 +16,15 @@ struct Capacity {
   std::uint64_t connections = 0;
 };
 
+// For a command that keeps nothing.
+Ownership PassingOwnership();
+
 class Engine {
  public:
   // Forks the launcher, so call it before any thread, socket or database is open. The caller still
-  // has its privileges. Containers that an earlier engine of the same `owner` left are removed.
+  // has its privileges. Containers that an earlier engine of the same owner left are removed.
   static Result<std::unique_ptr<Engine>> Start(const Settings& settings, const std::string& image,
-                                               const std::string& owner = "");
+                                               const Ownership& ownership = PassingOwnership());
 
   // Starts what the settings keep ready.
   void Warm();
@@ -31,7 +34,7 @@ class Engine {
   Result<std::string> Prove(Language language);
 
   // Where the last run of that language took place, in words.
-  std::string_view DescribeSandbox(Language language) const;
+  std::string DescribeSandbox(Language language) const;
 
   const Capacity& capacity() const { return capacity_; }
   EventLoop& loop() { return *loop_; }
@@ -40,9 +43,10 @@ class Engine {
 
  private:
   Result<> StartNative(const Settings& settings, const std::string& image);
-  Result<> StartDocker(const Settings& settings, const std::string& image,
-                       const std::string& owner);
+  Result<> StartContainers(const Settings& settings, const std::string& image,
+                           const Ownership& ownership);
 
+  std::string backend_name_;
   Capacity capacity_;
   UniqueFd image_pin_;
   std::unique_ptr<Launcher> native_launcher_;

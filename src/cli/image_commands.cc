@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "backend/container/guest_image.h"
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/served_image.h"
@@ -54,7 +55,10 @@ Result<int> ListImagesCommand(const Settings& settings, const ImageCommandOption
 }
 
 Result<int> ExportImageCommand(const Settings& settings, const ImageCommandOptions& options) {
-  TRY(ExportImage(TRY(EnsureLayeredImage(PlanOf(settings))), options.file));
+  const ImageExport image =
+      TRY(WithGuestLayer(TRY(EnsureLayeredImage(PlanOf(settings))), Tmp::kDirectory));
+  TRY(ExportImage(image, options.file));
+  fmt::print(stderr, "Its name is {}\n", image.Tag());
   return 0;
 }
 
@@ -83,8 +87,8 @@ Result<int> PruneImagesCommand(const Settings& settings, const ImageCommandOptio
     // Unlike the others, these cannot be made again from the settings.
     if (!image.names.empty() && !options.all) keep.insert(catalog.PathOf(image.id));
   }
-  if (Exists(settings.storage.directory + "/sandlot.db")) {
-    const auto database = TRY(OpenDatabase(settings.storage.directory));
+  if (!settings.storage.database.empty() || Exists(settings.storage.directory + "/sandlot.db")) {
+    const auto database = TRY(OpenDatabase(settings.storage));
     const std::vector<std::string> pinned = TRY(WorkspaceRecords(*database).ImagesInUse());
     for (const std::string& id : pinned) keep.insert(catalog.PathOf(id));
   }

@@ -20,6 +20,9 @@ class CommandLine {
     app_.require_subcommand(1)->fallthrough();
     app_.add_option("--config", config_, "A TOML file of settings")->envname("SANDLOT_CONFIG");
     app_.add_option("--data-dir", data_dir_, "Where the daemon keeps its data")->type_name("DIR");
+    app_.add_option("--backend", backend_, "Where runs and workspaces get their sandboxes")
+        ->transform(
+            CLI::IsMember(Names(kBackendNames.begin(), kBackendNames.end()), CLI::ignore_case));
     AddServe();
     AddRunAndFlow();
     Add(app_, "doctor", "Check each isolation layer on this host", DoctorCommand);
@@ -52,6 +55,7 @@ class CommandLine {
     for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
     Settings settings = TRY(LoadSettings(config_, environment));
     if (!listen_.empty()) settings.listen = listen_;
+    if (!backend_.empty()) settings.runs_backend = settings.workspaces.backend = backend_;
     if (!data_dir_.empty()) settings.storage.directory = data_dir_;
     SetLogLevel(ParseLogLevel(settings.log_level).value_or(LogLevel::kInfo));
     return command_(settings);
@@ -224,6 +228,7 @@ class CommandLine {
   std::string config_;
   std::string data_dir_;
   std::string listen_;
+  std::string backend_;
   bool greet_ = false;
   RunOptions run_;
   ProjectOptions project_;

@@ -1,4 +1,4 @@
-// Keys, projects and secrets. These work on the data directory itself, with or without a daemon.
+// Keys, projects and secrets. These work on the database itself, with or without a daemon.
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -16,8 +16,9 @@ namespace {
 // Only `key create` and `project set` may start a data directory; elsewhere it is a mistyped path.
 Result<std::unique_ptr<Database>> OpenExisting(const Settings& settings) {
   const std::string& directory = settings.storage.directory;
-  if (!Exists(directory)) return SystemError("find the data directory", directory);
-  return OpenDatabase(directory);
+  if (settings.storage.database.empty() && !Exists(directory))
+    return SystemError("find the data directory", directory);
+  return OpenDatabase(settings.storage);
 }
 
 Result<int> InProject(const Settings& settings, const ProjectOptions& options,
@@ -42,7 +43,7 @@ Result<std::string> ReadSecret() {
 }  // namespace
 
 Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options) {
-  const auto database = TRY(OpenDatabase(settings.storage.directory));
+  const auto database = TRY(OpenDatabase(settings.storage));
   const std::string key = TRY(Projects(*database).CreateKey(options.project, options.name));
   fmt::print("{}\n", key);
   fmt::print(stderr, "This key opens the project \"{}\". It cannot be shown again.\n",
@@ -67,7 +68,7 @@ Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& opt
 }
 
 Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options) {
-  const auto database = TRY(OpenDatabase(settings.storage.directory));
+  const auto database = TRY(OpenDatabase(settings.storage));
   const Projects projects(*database);
   if (!options.concurrency && options.workspaces.empty())
     return Invalid("give --concurrency or --workspaces");
@@ -92,8 +93,7 @@ Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& 
 
 Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options) {
   return InProject(settings, options, [&](Database& database) -> Result<> {
-    const Vault vault =
-        TRY(OpenVault(settings.storage.directory, database, Vault::Opener::kCommand));
+    const Vault vault = TRY(OpenVault(settings.storage, database));
     TRY(vault.Put(options.project, options.name, TRY(ReadSecret())));
     return {};
   });

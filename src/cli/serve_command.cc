@@ -1,11 +1,10 @@
 #include <fmt/core.h>
 
 #include <cstdio>
-#include <filesystem>
 #include <list>
 
 #include "api/native/native_api.h"
-#include "base/crypto.h"
+#include "base/await.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/api_key.h"
@@ -56,13 +55,45 @@ Result<std::map<Language, std::string>> ProveLanguages(const Settings& settings,
   return versions;
 }
 
-// The same after a restart, and another for a copy of the data directory beside it.
-Result<std::string> InstanceOf(const Settings& settings) {
-  if (settings.runs_backend == "native") return "";
-  std::error_code ignored;
-  const std::string path =
-      std::filesystem::weakly_canonical(settings.storage.directory + "/instance", ignored);
-  return Sha256Hex(path + TRY(ReadOrCreateFile(path, RandomHex(16)))).substr(0, 16);
+// What the launchers must know of the database, which may not be open when they are forked.
+struct Footprint {
+  std::set<std::string> workspace_backends;
+  Ownership ownership;
+};
+
+Result<Footprint> FindFootprint(const Settings& settings) {
+  const std::unique_ptr<Database> database = TRY(OpenDatabase(settings.storage));
+  Footprint found{.workspace_backends{settings.workspaces.backend}};
+  std::set<std::string>& backends = found.workspace_backends;
+  // One that is no longer wanted must still give up its workspaces.
+  const Names in_use = TRY(WorkspaceRecords(*database).BackendsInUse());
+  for (const Names& names : {settings.workspaces.backends, in_use})
+    backends.insert(names.begin(), names.end());
+  if (settings.runs_backend == "native" && backends == std::set<std::string>{"native"})
+    return found;
+  found.ownership.owner = TRY(InstanceOf(settings.storage.directory));
+  found.ownership.store = TRY(StoreIdOf(*database));
+  return found;
+}
+
+// An engine that is away may come back, and is not made to start a workspace for each replica.
+void CheckWorkspaceBackend(const Settings& settings, WorkspaceService& workspaces) {
+  const WorkspaceContext& context = workspaces.context();
+  const Result<WorkspaceBackend*> backend = context.backends.at(context.options.backend);
+  Result<> proven;
+  if (backend && !(*backend)->capabilities().is_local) {
+    const Result<Names> disks =
+        Await<Names>(context.loop, std::bind_front(&WorkspaceBackend::ListDisks, *backend));
+    if (!disks) proven = std::unexpected(disks.error());
+  } else if (const auto usable = context.UsableBackend(context.options.backend);
+             backend && !usable) {
+    proven = std::unexpected(usable.error());
+  } else if (proven = ProveWorkspaces(context); !proven) {
+    workspaces.MarkUnavailable(proven.error().message);
+  }
+  if (proven) return;
+  Log(settings.workspaces.enabled ? LogLevel::kWarning : LogLevel::kInfo, "workspaces_unavailable")
+      .With("cause", ToUtf8(proven.error().message));
 }
 
 Result<OperatorKeys> LoadKeys(const Settings& settings) {
@@ -111,31 +142,26 @@ class Shutdown {
 Result<int> ServeCommand(const Settings& settings, bool greet) {
   UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
   const ServedImage image = TRY(ServedImage::Choose(settings));
+  const Footprint footprint = TRY(FindFootprint(settings));
   const std::unique_ptr<Engine> engine =
-      TRY(Engine::Start(settings, image.path, TRY(InstanceOf(settings))));
+      TRY(Engine::Start(settings, image.path, footprint.ownership));
   EventLoop& loop = engine->loop();
-  const auto started = StartWorkspaceBackend(loop, settings, image.path);
-  NativeWorkspaces* workspaces = started ? started->get() : nullptr;
+  const WorkspaceHost workspace_host(loop, settings, image.path, footprint.ownership,
+                                     footprint.workspace_backends);
   const std::unique_ptr<Services> services =
-      TRY(Services::Open(*engine, settings, std::move(lock), workspaces));
+      TRY(Services::Open(*engine, settings, std::move(lock), workspace_host.backends()));
   const OperatorKeys keys = TRY(LoadKeys(settings));
   Listener listener = TRY(Listen(settings.listen, "server.listen"));
   Listener preview_listener = TRY(ListenForPreviews(settings, listener));
-  for (const Listener* own : {&listener, &preview_listener})
-    services->dialer().AddOwnPort(own->port);
+  for (const std::uint16_t own :
+       {listener.port, preview_listener.port, services->storage().replicas().port()})
+    services->dialer().AddOwnPort(own);
   TRY(DropDaemonPrivileges(settings.first_host_id));
   LogInBackground();
 
   engine->Warm();
   auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
-  const Result<> proven = started ? ProveWorkspaces(services->workspaces().context())
-                                  : std::unexpected(started.error());
-  if (!proven) {
-    Log(settings.workspaces.enabled ? LogLevel::kWarning : LogLevel::kInfo,
-        "workspaces_unavailable")
-        .With("cause", ToUtf8(proven.error().message));
-    services->workspaces().MarkUnavailable(proven.error().message);
-  }
+  CheckWorkspaceBackend(settings, services->workspaces());
   TRY(services->workspaces().Recover());
   image.Remember();
   services->Sweep();
@@ -162,8 +188,8 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   // We cannot start another without privileges, so leave that to whatever supervises us.
   Result<int> status = 0;
-  std::vector<const LauncherProcess*> launchers{&engine->launcher()};
-  if (workspaces != nullptr) launchers.push_back(&workspaces->launcher());
+  std::vector<const LauncherProcess*> launchers = workspace_host.launchers();
+  launchers.push_back(&engine->launcher());
   std::list<Watch> deaths;
   for (const LauncherProcess* launcher : launchers) {
     deaths.emplace_back(loop, TRY(launcher->OpenPidfd())).WhenReadable([&] {

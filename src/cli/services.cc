@@ -17,16 +17,19 @@ AdmissionLimits WithConcurrency(AdmissionLimits limits, std::uint64_t concurrenc
 }  // namespace
 
 Result<std::unique_ptr<Services>> Services::Open(Engine& engine, const Settings& settings,
-                                                 UniqueFd lock, WorkspaceBackend* workspaces) {
+                                                 UniqueFd lock, WorkspaceBackends workspaces) {
   EgressPolicy policy = TRY(EgressPolicy::From(settings.network));
-  std::unique_ptr<Storage> storage = TRY(Storage::Open(
-      engine.loop(), settings.storage, std::move(lock), DaemonUser(settings.first_host_id)));
+  StorageOptions options = settings.storage;
+  if (options.replicas.listen.empty())
+    options.replicas.listen = settings.listen.substr(0, settings.listen.rfind(':')) + ":0";
+  std::unique_ptr<Storage> storage = TRY(
+      Storage::Open(engine.loop(), options, std::move(lock), DaemonUser(settings.first_host_id)));
   return std::make_unique<Services>(engine, settings, std::move(storage), std::move(policy),
-                                    workspaces);
+                                    std::move(workspaces));
 }
 
 Services::Services(Engine& engine, const Settings& settings, std::unique_ptr<Storage> storage,
-                   EgressPolicy policy, WorkspaceBackend* workspaces)
+                   EgressPolicy policy, WorkspaceBackends workspaces)
     : storage_(std::move(storage)),
       dialer_(engine.loop(), std::move(policy)),
       runs_(engine.loop(), *storage_,
@@ -36,7 +39,7 @@ Services::Services(Engine& engine, const Settings& settings, std::unique_ptr<Sto
              .files = &storage_->files(),
              .dialer = settings.network.enabled ? &dialer_ : nullptr},
             WithConcurrency(settings.admission, engine.capacity().runs), settings.history),
-      workspaces_(engine.loop(), *storage_, dialer_, workspaces, settings.workspaces),
+      workspaces_(engine.loop(), *storage_, dialer_, std::move(workspaces), settings.workspaces),
       next_sweep_(engine.loop()) {
   for (const Seconds expiry :
        {settings.storage.file_expiry, settings.storage.variable_expiry, settings.history.expiry}) {
@@ -48,6 +51,7 @@ void Services::Sweep() {
   const auto sweep = [this]() -> Result<> {
     TRY(storage_->RemoveExpired());
     TRY(runs_.history().RemoveExpired());
+    TRY(workspaces_.SweepArchives());
     return Idempotency::RemoveExpired(storage_->database());
   };
   sweep_ = storage_->workers().Run(sweep, [this](const Result<>& swept) {

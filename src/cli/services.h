@@ -15,11 +15,10 @@ class Services {
   // Opens what needs the caller's privileges, and starts no thread. `lock` is from
   // LockDataDirectory.
   static Result<std::unique_ptr<Services>> Open(Engine& engine, const Settings& settings,
-                                                UniqueFd lock,
-                                                WorkspaceBackend* workspaces = nullptr);
+                                                UniqueFd lock, WorkspaceBackends workspaces = {});
 
   Services(Engine& engine, const Settings& settings, std::unique_ptr<Storage> storage,
-           EgressPolicy policy, WorkspaceBackend* workspaces);
+           EgressPolicy policy, WorkspaceBackends workspaces);
   Services(const Services&) = delete;
   Services& operator=(const Services&) = delete;
   ~Services() { storage_->workers().Drain(); }  // Their work uses the services.

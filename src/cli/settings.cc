@@ -39,6 +39,8 @@ std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSe
   const auto least_disk = static_cast<double>(kLeastWorkspaceDisk.count);
   return {
       {"workspaces.enabled", &options.enabled},
+      {"workspaces.backend", &options.backend},
+      {"workspaces.backends", &options.backends},
       {"workspaces.disk", &native.disk},
       {"workspaces.running", &native.running, 1, 20'000},
       {"workspaces.total_memory_mib", &native.total_memory.count, 0, 64 * kTiB},
@@ -64,6 +66,35 @@ std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSe
       {"workspaces.npm_registry", &options.npm_registry},
       {"workspaces.apt_mirror", &options.apt_mirror},
       {"workspaces.crash_at", &options.crash_at},
+  };
+}
+
+std::vector<Setting> ClusterTable(Settings& settings) {
+  KubernetesOptions& kubernetes = settings.kubernetes;
+  StorageOptions& storage = settings.storage;
+  return {
+      {"backend", &settings.backend},
+      {"docker.host", &settings.docker.host},
+      {"docker.runtime", &settings.docker.runtime},
+      {"kubernetes.config", &kubernetes.config},
+      {"kubernetes.context", &kubernetes.context},
+      {"kubernetes.namespace", &kubernetes.name_space},
+      {"kubernetes.image", &kubernetes.image},
+      {"kubernetes.pull_secrets", &kubernetes.pull_secrets},
+      {"kubernetes.runtime_class", &kubernetes.runtime_class},
+      {"kubernetes.node_selector", &kubernetes.node_selector},
+      {"kubernetes.tolerations", &kubernetes.tolerations},
+      {"kubernetes.storage_class", &kubernetes.storage_class},
+      {"kubernetes.overcommit", &kubernetes.overcommit, 1, 1000},
+      {"kubernetes.schedule_seconds", &kubernetes.schedule_time, 1, 3600},
+      {"kubernetes.start_seconds", &kubernetes.start_time, 1, 3600},
+      {"database", &storage.database},
+      {"blobs", &storage.blobs.url},
+      {"s3.endpoint", &storage.blobs.endpoint},
+      {"s3.region", &storage.blobs.region},
+      {"s3.virtual_hosts", &storage.blobs.virtual_hosts},
+      {"replicas.listen", &storage.replicas.listen},
+      {"replicas.lease_seconds", &storage.replicas.lease, 1, 3600},
   };
 }
 
@@ -102,8 +133,6 @@ std::vector<Setting> AllSettings(Settings& settings) {
       {"runs.warm", &settings.native.warm},
       {"runs.idle_seconds", &settings.native.idle_time, 1, 365 * kDay},
       {"runs.fork", &settings.native.fork},
-      {"docker.host", &settings.docker.host},
-      {"docker.runtime", &settings.docker.runtime},
       {"files.expiry_seconds", &settings.storage.file_expiry, 0, kCentury},
       {"variables.expiry_seconds", &settings.storage.variable_expiry, 0, kCentury},
       {"history.enabled", &settings.history.enabled},
@@ -144,6 +173,7 @@ std::vector<Setting> AllSettings(Settings& settings) {
   };
   std::ranges::copy(WorkspaceTable(settings.workspaces, settings.native_workspaces),
                     std::back_inserter(table));
+  std::ranges::copy(ClusterTable(settings), std::back_inserter(table));
   return table;
 }
 
@@ -289,7 +319,8 @@ Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view varia
       return Assign(setting, FromText(setting, text),
                     fmt::format("{} ({})", variable, setting.name));
     }
-    if (variable.starts_with(VariableFor(SectionOf(setting.name)) + "_")) {
+    if (setting.name.contains('.') &&
+        variable.starts_with(VariableFor(SectionOf(setting.name)) + "_")) {
       section = SectionOf(setting.name);
     }
   }
@@ -304,6 +335,35 @@ std::string DefaultDataDirectory() {
   return (data.empty() ? Environment("HOME") + "/.local/share" : data) + "/sandlot";
 }
 
+Result<> ChooseBackends(Settings& settings) {
+  const auto check = [](std::string_view setting, std::string& name) -> Result<> {
+    name = AsciiLower(name);
+    if (std::ranges::count(kBackendNames, name) > 0) return {};
+    return Fail(fmt::format("{} has {}; it takes {}", setting, Quoted(name),
+                            fmt::join(kBackendNames, ", ")));
+  };
+  TRY(check("backend", settings.backend));
+  for (const auto& [setting, name] : {std::pair{"runs.backend", &settings.runs_backend},
+                                      {"workspaces.backend", &settings.workspaces.backend}}) {
+    if (name->empty()) *name = settings.backend;
+    TRY(check(setting, *name));
+  }
+  for (std::string& name : settings.workspaces.backends) TRY(check("workspaces.backends", name));
+  TRY(settings.kubernetes.Placement());
+  return {};
+}
+
+// Neither is quoted, since it may hold a password.
+Result<> CheckStorage(const StorageOptions& storage) {
+  if (const std::string& url = storage.database;
+      !url.empty() && !url.starts_with("postgresql://") && !url.starts_with("postgres://"))
+    return Fail("database must start with postgresql://; leave it out for SQLite");
+  if (const std::string url = AsciiLower(storage.blobs.url);
+      !url.empty() && !url.starts_with("s3://"))
+    return Fail("blobs must start with s3://; leave it out for the data directory");
+  return {};
+}
+
 Result<> CheckTogether(const Settings& settings) {
   if (!ParseLogLevel(settings.log_level)) {
     return Fail("server.log_level must be info, warning or error");
@@ -313,8 +373,7 @@ Result<> CheckTogether(const Settings& settings) {
         fmt::format("limits.timeout_seconds ({:g}) is above limits.max_timeout_seconds ({:g})",
                     settings.limits.timeout.count(), settings.limits.max_timeout.count()));
   }
-  if (settings.runs_backend != "native" && settings.runs_backend != "docker")
-    return Fail("runs.backend must be native or docker");
+  TRY(CheckStorage(settings.storage));
   for (const std::string& name : settings.native.warm) {
     if (FindRuntime(name) == Runtimes().size()) {
       return Fail(
@@ -362,6 +421,7 @@ Result<Settings> LoadSettings(const std::string& file,
   }
   for (std::string* word : {&settings.native_workspaces.disk, &settings.workspaces.network})
     *word = AsciiLower(*word);
+  TRY(ChooseBackends(settings));
   TRY(CheckTogether(settings));
   return settings;
 }

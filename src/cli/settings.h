@@ -2,11 +2,13 @@
 // docs/configuration.md describes each setting.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "api/preview/previews.h"
-#include "backend/docker/docker_engine.h"
+#include "backend/docker/docker.h"
+#include "backend/kubernetes/kubernetes.h"
 #include "backend/native/native_backend.h"
 #include "packages/packages.h"
 #include "run/admission.h"
@@ -15,6 +17,8 @@
 #include "workspace/options.h"
 
 namespace sandlot {
+
+inline constexpr std::array kBackendNames{"native", "docker", "kubernetes"};
 
 struct NativeWorkspaceSettings {
   std::string disk = "image";
@@ -31,9 +35,11 @@ struct Settings {
   AdmissionLimits admission;  // A concurrency of 0 is worked out from the two below.
   MiB total_memory;           // 0 for a share of the host's.
   double overcommit = 10;
-  std::string runs_backend = "native";
+  std::string backend = "native";  // For whichever kind has none of its own.
+  std::string runs_backend;
   NativeOptions native;
   DockerOptions docker;
+  KubernetesOptions kubernetes;
   HistoryOptions history;
   NetworkOptions network;
   ModulePolicy modules;

@@ -1,18 +1,29 @@
-// The back end for workspaces that this host and these settings allow, if any.
+// The back ends for workspaces that this host and these settings allow.
 #pragma once
 
-#include "backend/native/native_workspaces.h"
+#include <set>
+
+#include "backend/launched_workspaces.h"
 #include "cli/settings.h"
 
 namespace sandlot {
 
-// Forks a launcher, so call it before any thread, socket or database is open. `image` is the path
-// of the one for workspaces that name none.
-Result<std::unique_ptr<NativeWorkspaces>> StartWorkspaceBackend(EventLoop& loop,
-                                                                const Settings& settings,
-                                                                const std::string& image);
+class WorkspaceHost {
+ public:
+  // Forks a launcher for each of `names`, so call it before any thread, socket or database is open.
+  // `image` is the path of the one for workspaces that name none.
+  WorkspaceHost(EventLoop& loop, const Settings& settings, const std::string& image,
+                const Ownership& ownership, const std::set<std::string>& names);
 
-// Says what to change, if it does not work. It runs the loop.
+  const WorkspaceBackends& backends() const { return backends_; }
+  std::vector<const LauncherProcess*> launchers() const;
+
+ private:
+  std::vector<std::unique_ptr<LaunchedWorkspaces>> started_;
+  WorkspaceBackends backends_;
+};
+
+// Starts one on the default back end, and says what to change if that fails. It runs the loop.
 Result<> ProveWorkspaces(const WorkspaceContext& context);
 
 }  // namespace sandlot

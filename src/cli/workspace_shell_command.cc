@@ -7,7 +7,6 @@
 #include <array>
 #include <csignal>
 
-#include "base/crypto.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/daemon_client.h"
@@ -43,29 +42,6 @@ winsize WindowSize() {
   return size.ws_row > 0 && size.ws_col > 0 ? size : winsize{.ws_row = 24, .ws_col = 80};
 }
 
-// Returns the socket; `received` gets what came after the reply's head.
-Result<int> Handshake(DaemonClient& client, const std::string& target, std::string& received) {
-  const int socket = TRY(client.http().Connect(client.url()));
-  const std::string place = client.url().substr(client.url().find("://") + 3);
-  const std::string host = place.substr(0, place.find('/'));
-  TRY(client.http().Send(fmt::format(
-      "GET {}{} HTTP/1.1\r\nHost: {}\r\nAuthorization: {}\r\nConnection: Upgrade, "
-      "close\r\nUpgrade: websocket\r\n"
-      "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {}\r\n\r\n",
-      place.substr(host.size()), target, host, client.authorization(), Base64(RandomHex(8)))));
-  for (pollfd wait{.fd = socket, .events = POLLIN};;) {
-    ::poll(&wait, 1, -1);
-    const Result<std::string> more = client.http().Receive();
-    received += more.value_or("");
-    const std::size_t end = received.find("\r\n\r\n");
-    if (end != received.npos && received.starts_with("HTTP/1.1 101")) {
-      received.erase(0, end + 4);
-      return socket;
-    }
-    if (!more) return RefusalIn(end == received.npos ? received : received.substr(end + 4));
-  }
-}
-
 UniqueFd CatchSignals() {
   sigset_t signals;
   ::sigemptyset(&signals);
@@ -74,7 +50,7 @@ UniqueFd CatchSignals() {
   return UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC));
 }
 
-Result<int> Converse(HttpClient& http, int socket, std::string received) {
+Result<int> Converse(HttpClient& http, std::string received) {
   using Kind = WebSocket::Kind;
   std::optional<Result<int>> outcome;
   std::string unsent;
@@ -94,7 +70,7 @@ Result<int> Converse(HttpClient& http, int socket, std::string received) {
   const RawTerminal raw;
   const UniqueFd signals = CatchSignals();
   std::array<pollfd, 3> waits{
-      {{socket, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+      {{http.socket(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
   auto& [server, keys, signal] = waits;
   for (peer.Receive(received); !outcome; peer.Receive(received)) {
     // TLS may hold more than the socket shows, so wait only after an empty read.
@@ -130,9 +106,7 @@ Result<int> WorkspaceShellCommand(const Settings& settings,
   const winsize size = WindowSize();
   const std::string target = fmt::format("{}/terminal?chat={}&columns={}&rows={}", route,
                                          PercentEncode(options.chat), size.ws_col, size.ws_row);
-  std::string received;
-  const int socket = TRY(Handshake(client, target, received));
-  return Converse(client.http(), socket, std::move(received));
+  return Converse(client.http(), TRY(client.OpenWebSocket(target)));
 }
 
 }  // namespace sandlot

@@ -40,11 +40,13 @@ Result<Listener> Listen(std::string_view address, std::string_view setting) {
     return SystemError("listen on", address);
   }
   std::array<char, NI_MAXSERV> chosen{};
-  ::getnameinfo(found->ai_addr, found->ai_addrlen, nullptr, 0, chosen.data(), chosen.size(),
-                NI_NUMERICSERV);
+  std::array<char, NI_MAXHOST> number{};
+  ::getnameinfo(found->ai_addr, found->ai_addrlen, number.data(), number.size(), chosen.data(),
+                chosen.size(), NI_NUMERICHOST | NI_NUMERICSERV);
   return Listener{.socket = std::move(socket),
                   .port = ParseNumber<std::uint16_t>(chosen.data()).value_or(0),
-                  .address = fmt::format("{}:{}", written_host, chosen.data())};
+                  .address = fmt::format("{}:{}", written_host, chosen.data()),
+                  .numeric_host = number.data()};
 }
 
 }  // namespace sandlot

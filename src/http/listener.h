@@ -14,6 +14,7 @@ struct Listener {
   UniqueFd socket;
   std::uint16_t port = 0;
   std::string address;  // HOST:PORT, with the port that was chosen if 0 was asked for.
+  std::string numeric_host;
 };
 
 // Takes HOST:PORT or [IPV6]:PORT.

@@ -29,7 +29,7 @@ HttpHeaders HttpRequest::Query() const {
   return parameters;
 }
 
-std::string_view HttpRequest::Header(std::string_view lower_case_name) const {
+std::string_view FindHeader(const HttpHeaders& headers, std::string_view lower_case_name) {
   for (const auto& [name, value] : headers) {
     if (name.size() == lower_case_name.size() && AsciiLower(name) == lower_case_name) return value;
   }

@@ -17,6 +17,9 @@ namespace sandlot {
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
+// Empty if there is none.
+std::string_view FindHeader(const HttpHeaders& headers, std::string_view lower_case_name);
+
 // Takes a request's body as it arrives, so that it is never all in memory.
 class BodySink : public Operation {
  public:
@@ -42,8 +45,9 @@ struct HttpRequest {
   // Decoded, but not checked to be text.
   HttpHeaders Query() const;
 
-  // Empty if there is none.
-  std::string_view Header(std::string_view lower_case_name) const;
+  std::string_view Header(std::string_view lower_case_name) const {
+    return FindHeader(headers, lower_case_name);
+  }
 };
 
 struct FileBody {

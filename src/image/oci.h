@@ -8,17 +8,20 @@
 
 namespace sandlot {
 
+inline constexpr std::string_view kImageRepository = "localhost/sandlot";
+
 struct ImageExport {
-  std::string Tag() const { return "localhost/sandlot:" + version; }
+  std::string Tag() const { return std::string(kImageRepository) + ":" + version; }
 
   std::string path;
   std::string version;
   std::string top_layer;  // A tar to lie over the image's one layer; or empty.
 };
 
-// Both write an OCI archive, which `docker load` takes too.
-Result<> WriteImageArchive(const ImageExport& image, const ByteSink& sink);
-Result<> ExportImage(const std::string& path, const std::string& file);
+// Both write an OCI archive, which `docker load` takes too. The second also tags it with its id.
+Result<> WriteImageArchive(const ImageExport& image, const ByteSink& sink,
+                           const std::string& second_version = "");
+Result<> ExportImage(const ImageExport& image, const std::string& file);
 
 // Reads an OCI archive or what `docker save` wrote, checks its digests, and returns the image's
 // path.

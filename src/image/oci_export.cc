@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdio>
 
@@ -49,7 +50,8 @@ Result<Blob> MeasureLayer(const std::string& path) {
 
 }  // namespace
 
-Result<> WriteImageArchive(const ImageExport& image, const ByteSink& sink) {
+Result<> WriteImageArchive(const ImageExport& image, const ByteSink& sink,
+                           const std::string& second_version) {
   std::vector layers{TRY(MeasureLayer(image.path))};
   if (!image.top_layer.empty()) layers.push_back(Blob::Of(image.top_layer));
   const auto list = [&](const auto& describe) {
@@ -68,19 +70,26 @@ Result<> WriteImageArchive(const ImageExport& image, const ByteSink& sink) {
       Blob::Of(config).Descriptor("config.v1+json"),
       list([](const Blob& layer) { return "{" + layer.Descriptor("layer.v1.tar") + "}"; }));
 
+  std::vector<std::string> tags;
+  std::vector<std::string> entries;
+  for (const std::string& version : {image.version, second_version}) {
+    if (version.empty()) continue;
+    tags.push_back(fmt::format(R"("{}:{}")", kImageRepository, version));
+    entries.push_back(fmt::format(
+        R"({{{},"annotations":{{"io.containerd.image.name":{},"org.opencontainers.image.ref.name":"{}"}}}})",
+        Blob::Of(manifest).Descriptor("manifest.v1+json"), tags.back(), version));
+  }
+
   TarWriter archive(sink);
   constexpr mode_t kFile = S_IFREG | 0644;
   TRY(archive.AddEntry("oci-layout", kFile, R"({"imageLayoutVersion":"1.0.0"})"));
   TRY(archive.AddEntry(
       "index.json", kFile,
-      fmt::format(
-          R"({{"schemaVersion":2,"manifests":[{{{},"annotations":{{)"
-          R"("io.containerd.image.name":"{}","org.opencontainers.image.ref.name":"{}"}}}}]}})",
-          Blob::Of(manifest).Descriptor("manifest.v1+json"), image.Tag(), image.version)));
+      fmt::format(R"({{"schemaVersion":2,"manifests":[{}]}})", fmt::join(entries, ","))));
   TRY(archive.AddEntry(
       "manifest.json", kFile,
-      fmt::format(R"([{{"Config":"{}","RepoTags":["{}"],"Layers":[{}]}}])", Blob::Of(config).Path(),
-                  image.Tag(),
+      fmt::format(R"([{{"Config":"{}","RepoTags":[{}],"Layers":[{}]}}])", Blob::Of(config).Path(),
+                  fmt::join(tags, ","),
                   list([](const Blob& layer) { return "\"" + layer.Path() + "\""; }))));
   for (const std::string& blob : {config, manifest, image.top_layer}) {
     if (!blob.empty()) TRY(archive.AddEntry(Blob::Of(blob).Path(), kFile, blob));
@@ -98,11 +107,12 @@ std::string_view OciArchitecture() {
 #endif
 }
 
-Result<> ExportImage(const std::string& path, const std::string& file) {
-  const UniqueFd pin = TRY(PinImage(path));
+Result<> ExportImage(const ImageExport& image, const std::string& file) {
+  const UniqueFd pin = TRY(PinImage(image.path));
   const auto write = [&](int fd) {
-    return WriteImageArchive({.path = path, .version = ImageId(path)},
-                             [&](std::string_view bytes) { return WriteAll(fd, bytes, file); });
+    return WriteImageArchive(
+        image, [&](std::string_view bytes) { return WriteAll(fd, bytes, file); },
+        ImageId(image.path));
   };
   if (file == "-") return write(STDOUT_FILENO);
   // So that a failure leaves neither half an archive nor an earlier one damaged.

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+
 #include <sys/stat.h>
+#include <algorithm>
 
 #include <filesystem>
 
@@ -40,7 +42,12 @@ std::string BlobPath(const Json& descriptor) {
 }
 
 Result<Json> TheOne(const std::vector<Json>& images) {
-  if (images.size() == 1) return images[0];
+  const auto is_other_name = [&](const Json& image) {
+    return image["digest"].is(Json::Kind::kString) &&
+           HexOf(image["digest"]) == HexOf(images[0]["digest"]);
+  };
+  if (!images.empty() && std::all_of(images.begin() + 1, images.end(), is_other_name))
+    return images[0];
   return Fail(fmt::format("it holds {} images for linux/{}; it must hold one", images.size(),
                           OciArchitecture()));
 }

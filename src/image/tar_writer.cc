@@ -123,9 +123,11 @@ Result<> TarWriter::AddFile(const std::string& path, std::uint64_t size,
   return write(std::bind_front(&TarWriter::WriteData, this));
 }
 
-Result<> TarWriter::AddEntry(const std::string& path, mode_t mode, std::string_view content) {
+Result<> TarWriter::AddEntry(const std::string& path, mode_t mode, std::string_view content,
+                             uid_t owner) {
   struct stat status{};
   status.st_mode = mode;
+  status.st_uid = status.st_gid = owner;
   if (!S_ISREG(mode)) return WriteHeader(path, status, std::string(content));
   status.st_size = std::ssize(content);
   TRY(WriteHeader(path, status, ""));

@@ -35,7 +35,8 @@ class TarWriter {
                    const std::function<Result<>(const ByteSink&)>& write);
 
   // `content` is a file's bytes or a link's target.
-  Result<> AddEntry(const std::string& path, mode_t mode, std::string_view content = {});
+  Result<> AddEntry(const std::string& path, mode_t mode, std::string_view content = {},
+                    uid_t owner = 0);
 
   Result<> Close();
 

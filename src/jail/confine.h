@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/result.h"
+#include "channel/spawn.h"
 
 namespace sandlot {
 
@@ -21,7 +22,7 @@ inline constexpr std::uint32_t kRootCapabilities =
 
 // `kept` is a mask of capabilities.
 Result<> LimitCapabilities(std::uint32_t kept);
-Result<> LimitResources(std::uint64_t open_files = 4096);
+Result<> LimitResources(std::uint64_t open_files = kRunOpenFiles);
 Result<> NameHost();
 Result<> RaiseLoopback();
 

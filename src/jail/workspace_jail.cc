@@ -18,8 +18,6 @@
 namespace sandlot {
 namespace {
 
-constexpr std::uint64_t kMaxOpenFiles = 16384;
-
 // Mounts `source` on `target` so that the files of the host's root belong to the namespace's root.
 Result<> MountShifted(const std::string& source, const char* target, int user_namespace,
                       std::uint64_t flags) {
@@ -69,7 +67,7 @@ Result<Descriptors> Confine(const WorkspaceJail& jail) {
   TRY(NameHost());
   TRY(RaiseLoopback());
   TRY(EnterWorkspaceRoot(jail.limits.memory, !jail.image.empty()));
-  TRY(LimitResources(kMaxOpenFiles));
+  TRY(LimitResources(kWorkspaceOpenFiles));
   // Commands lack this last one, which closes the agent's /proc entries to them even in an exec.
   TRY(LimitCapabilities(kRootCapabilities | CAP_TO_MASK(CAP_SETPCAP)));
   TRY(ApplyFilter(jail.filter));
@@ -101,13 +99,10 @@ Result<Descriptors> StartWorkspaceJail(const WorkspaceJail& jail) {
   ::umask(022);
   TRY(Stage(jail));
 
-  std::array ends{-1, -1};
   SocketPair status = MakeMessageSockets();
-  if (!status.ours || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return SystemError("open a workspace's channel");
-  }
-  Descriptors made = OneDescriptor(UniqueFd(ends[0]));
-  const UniqueFd theirs(ends[1]);
+  SocketPair channel = MakeSockets(SOCK_STREAM);
+  if (!status.ours || !channel.ours) return SystemError("open a workspace's channel");
+  Descriptors made = OneDescriptor(std::move(channel.ours));
   constexpr int kFlags = kJailNamespaces | CLONE_NEWCGROUP | CLONE_PARENT | SIGCHLD;
   const long agent = ::syscall(SYS_clone, kFlags, 0, 0, 0, 0);
   if (agent < 0) return SystemError("make the namespaces of a workspace");
@@ -115,7 +110,7 @@ Result<Descriptors> StartWorkspaceJail(const WorkspaceJail& jail) {
     status.ours = {};
     const Result<Descriptors> confined = Confine(jail);
     if (!SendReport(status.theirs.get(), confined) || !confined) ::_exit(1);
-    ExecAgent(jail.agent_program, theirs.get(), cgroup_files);
+    ExecAgent(jail.agent_program, channel.theirs.get(), cgroup_files);
   }
   status.theirs = {};
   made.push_back(std::move(TRY(ReceiveReport(status.ours.get(), "a workspace's jail")).front()));

@@ -7,11 +7,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <optional>
 
 #include "base/files.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "channel/agent.h"
 #include "jail/cgroup_files.h"
 #include "jail/identity.h"
@@ -21,16 +19,9 @@
 namespace sandlot {
 namespace {
 
-using Action = WorkspaceLauncher::Action;
-using Answer = WorkspaceLauncher::Answer;
-using Request = WorkspaceLauncher::Request;
-
-struct Reply {
-  bool succeeded = false;
-  ErrorKind kind = ErrorKind::kInternal;
-  FixedText<1024> text;
-  WorkspaceLauncher::DiskUse disk;
-};
+using Action = WorkspaceRequest::Action;
+using Answer = WorkspaceAnswer;
+using Request = WorkspaceRequest;
 
 struct Tools {
   const WorkspaceJailSpec& spec;
@@ -70,36 +61,29 @@ Result<> ReachAllFiles() {
 
 Result<Answer> Measure(const WorkspaceDisk& disk) {
   TRY(ReachAllFiles());
-  return Answer{.disk = {.bytes = TRY(disk.MeasureBytes()), .is_bounded = disk.is_image()}};
+  return Answer{.disk_bytes = TRY(disk.MeasureBytes()), .is_disk_bounded = disk.is_image()};
 }
 
 Result<Answer> ListDisks(const std::string& directory) {
-  std::string names;
+  std::vector<std::string> names;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
-    names += entry.path().filename().native() + "\n";
+    names.push_back(entry.path().filename());
   }
   if (error) return Fail("cannot list " + directory + ": " + error.message());
-  UniqueFd file(::memfd_create("disks", MFD_CLOEXEC));
-  TRY(WriteAll(file.get(), names, "a list"));
-  ::lseek(file.get(), 0, SEEK_SET);
-  return Answer{.descriptors = OneDescriptor(std::move(file))};
+  return Answer::Listing(names);
 }
 
 Result<Answer> Perform(const Tools& tools, const Request& request) {
   const WorkspaceJailSpec& spec = tools.spec;
-  const std::string id(request.id.view());
+  const std::string id = TRY(request.CheckedId());
   const std::string image(request.image.view());
-  if (!IsPlainName(id, "_", 60) || request.slot >= spec.max_slots) {
-    return Fail("the launcher has no such workspace or slot");
-  }
+  if (request.slot >= spec.max_slots) return Fail("the launcher has no such slot");
   const WorkspaceDisk disk(spec.directory + "/" + id);
   const WorkspaceCgroups cgroups(*tools.cgroups, id);
   switch (request.action) {
-    case Action::kFindImage: {
-      const std::string path = TRY(spec.find_image(image));
-      return Answer{.text = path.substr(path.rfind('/') + 1)};
-    }
+    case Action::kFindImage:
+      return Answer::ForImage(spec.find_image, request);
     case Action::kBoot:
     case Action::kBootBare: {
       const WorkspaceJail jail{
@@ -141,31 +125,6 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
   return Answer();
 }
 
-void SendAnswer(int socket, const Result<Answer>& answer) {
-  Reply reply{.succeeded = answer.has_value()};
-  reply.text.Assign(answer ? answer->text : answer.error().message);
-  std::vector<int> fds;
-  if (answer) {
-    reply.disk = answer->disk;
-    for (const UniqueFd& fd : answer->descriptors) fds.push_back(fd.get());
-  } else {
-    reply.kind = answer.error().kind;
-  }
-  SendMessage(socket, reply, fds);
-}
-
-Result<Answer> ReceiveAnswer(int socket) {
-  Reply reply;
-  AttachedFds attached;
-  if (!ReceiveMessage(socket, reply, attached)) return SystemError("hear from the launcher");
-  if (!reply.succeeded) return Fail(std::string(reply.text.view()), reply.kind);
-  Answer answer{.text = std::string(reply.text.view()), .disk = reply.disk};
-  for (UniqueFd& fd : attached.fds) {
-    if (fd) answer.descriptors.push_back(std::move(fd));
-  }
-  return answer;
-}
-
 void ServeWorkspaces(const Tools& tools, int daemon) {
   SendReport(daemon, Descriptors());
   for (;;) {
@@ -185,7 +144,7 @@ void ServeWorkspaces(const Tools& tools, int daemon) {
 
 }  // namespace
 
-Result<std::unique_ptr<WorkspaceLauncher>> WorkspaceLauncher::Fork(const WorkspaceJailSpec& spec) {
+Result<std::unique_ptr<LauncherProcess>> ForkWorkspaceLauncher(const WorkspaceJailSpec& spec) {
   const auto body = [&spec](UniqueFd daemon) {
     const Result<Tools> tools = PrepareTools(spec);
     if (!tools) {
@@ -195,25 +154,7 @@ Result<std::unique_ptr<WorkspaceLauncher>> WorkspaceLauncher::Fork(const Workspa
     ServeInChild(std::move(daemon), std::bind_front(ServeWorkspaces, std::cref(*tools)),
                  [&tools] { ThawCgroups(tools->cgroups->Branches().front().path); });
   };
-  return std::make_unique<WorkspaceLauncher>(TRY(LauncherProcess::Fork(body)));
-}
-
-std::unique_ptr<Operation> WorkspaceLauncher::Ask(
-    EventLoop& loop, const Request& request, std::move_only_function<void(Result<Answer>)> done) {
-  struct Asking final : Operation {
-    std::optional<Watch> socket;
-  };
-  auto asking = std::make_unique<Asking>();
-  SocketPair sockets = MakeMessageSockets();
-  if (!sockets.ours ||
-      !SendMessage(process_->socket(), request, std::array{sockets.theirs.get()})) {
-    const auto failure = SystemError("reach the launcher");
-    return Soon(loop, [failure, done = std::move(done)]() mutable { done(failure); });
-  }
-  Watch& socket = asking->socket.emplace(loop, std::move(sockets.ours));
-  socket.WhenReadable(
-      [fd = socket.fd(), done = std::move(done)]() mutable { done(ReceiveAnswer(fd)); });
-  return asking;
+  return LauncherProcess::Fork(body);
 }
 
 }  // namespace sandlot

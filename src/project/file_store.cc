@@ -94,17 +94,19 @@ Result<> FileStore::Remove(const SqlRows& ids) const {
   });
 }
 
+Result<bool> FileStore::IsRecorded(const std::string& id) const {
+  return !TRY(database_.Query("SELECT 1 FROM files WHERE id = ?", {id})).empty();
+}
+
 Result<> FileStore::Recover() const {
-  return blobs_.Recover([this](const std::string& id) -> Result<bool> {
-    return !TRY(database_.Query("SELECT 1 FROM files WHERE id = ?", {id})).empty();
-  });
+  return blobs_.Recover(std::bind_front(&FileStore::IsRecorded, this));
 }
 
 Result<> FileStore::RemoveExpired() const {
   for (;;) {
     const SqlRows ids =
         TRY(database_.Query("SELECT id FROM files WHERE expires_at <= ? LIMIT 1000", {Now()}));
-    if (ids.empty()) return {};
+    if (ids.empty()) return blobs_.Sweep(std::bind_front(&FileStore::IsRecorded, this));
     TRY(Remove(ids));
   }
 }

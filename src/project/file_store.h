@@ -1,5 +1,5 @@
-// Each project's files: uploads, and what runs wrote. Only Begin and Read are quick enough for the
-// event loop.
+// Each project's files: uploads, and what runs wrote. Only Begin is quick enough for the event
+// loop.
 #pragma once
 
 #include <memory>
@@ -54,6 +54,9 @@ class FileStore {
   // Fails with kNotFound, also for a file that has expired or is another project's.
   Result<StoredFile> Find(const std::string& project, const std::string& id) const;
   Result<UniqueFd> Read(const StoredFile& file) const { return blobs_.Read(file.id); }
+  Result<Blobs::Opener> Gather(const std::vector<std::string>& ids) const {
+    return blobs_.Gather(ids);
+  }
   Result<> Delete(const std::string& project, const std::string& id) const;
 
   // Gives one more than the page's limit, if there are more.
@@ -63,6 +66,7 @@ class FileStore {
   Result<> RemoveExpired() const;
 
  private:
+  Result<bool> IsRecorded(const std::string& id) const;
   Result<> Remove(const SqlRows& ids) const;
 
   Database& database_;

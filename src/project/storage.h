@@ -1,4 +1,5 @@
-// A data directory, open: everything that projects keep, and the threads that wait for its disk.
+// Everything that projects keep, open, and the threads that wait for it. It is in the data
+// directory, or in PostgreSQL and S3.
 #pragma once
 
 #include <memory>
@@ -9,18 +10,30 @@
 #include "project/projects.h"
 #include "project/variables.h"
 #include "project/vault.h"
+#include "replica/replicas.h"
+#include "store/bucket.h"
 
 namespace sandlot {
 
 struct StorageOptions {
   std::string directory;
+  std::string database;  // A URL, or empty for SQLite.
+  BucketOptions blobs;
+  ReplicaOptions replicas;
   Seconds file_expiry{7 * 86400};
   Seconds variable_expiry{7 * 86400};
 };
 
 // These two make what is missing, and may be used beside a running daemon.
-Result<std::unique_ptr<Database>> OpenDatabase(const std::string& directory);
-Result<Vault> OpenVault(const std::string& directory, Database& database, Vault::Opener opener);
+Result<std::unique_ptr<Database>> OpenDatabase(const StorageOptions& options,
+                                               Seconds patience = Seconds(30));
+Result<Vault> OpenVault(const StorageOptions& options, Database& database);
+
+// Names the data directory: the same after a restart, and another for a copy beside it.
+Result<std::string> InstanceOf(const std::string& directory);
+
+// Names the database, wherever that is moved to.
+Result<std::string> StoreIdOf(Database& database);
 
 // Fails if another process has it.
 Result<UniqueFd> LockDataDirectory(const std::string& directory);
@@ -35,9 +48,9 @@ class Storage {
     UniqueFd lock;
     std::unique_ptr<Database> database;
     std::unique_ptr<Database> reader;
-    Blobs blobs;
-    Blobs archives;
-    Vault vault;
+    std::unique_ptr<Blobs> blobs;
+    std::unique_ptr<Blobs> archives;
+    std::string vault_key;
   };
   Storage(EventLoop& loop, const StorageOptions& options, Parts parts);
 
@@ -47,16 +60,19 @@ class Storage {
   const Projects& projects() const { return projects_; }
 
   Database& database() const { return *parts_.database; }
-  const Blobs& archives() const { return parts_.archives; }  // Of workspaces and skills.
-  const Vault& vault() const { return parts_.vault; }
+  const Blobs& archives() const { return *parts_.archives; }  // Of workspaces and skills.
+  const Vault& vault() const { return vault_; }
   const FileStore& files() const { return files_; }
   const Variables& variables() const { return variables_; }
+  Replicas& replicas() { return replicas_; }
   Workers& workers() { return workers_; }
 
   Result<> RemoveExpired() const;
 
  private:
   Parts parts_;
+  Vault vault_;
+  Replicas replicas_;
   Projects projects_;
   FileStore files_;
   Variables variables_;

@@ -35,10 +35,14 @@ Result<> Variables::Put(const ExecutionKey& execution, const std::string& node,
                         const Json& fields) const {
   const WallTime now = Now();
   TRY(Remove(execution, now));  // Or this write would bring its old values back.
-  TRY(database_.Execute("INSERT OR REPLACE INTO executions VALUES (?, ?, ?)",
+  TRY(
+      database_.Execute("INSERT INTO executions VALUES (?, ?, ?) ON CONFLICT (project, id) DO "
+                        "UPDATE SET expires_at = excluded.expires_at",
                         {execution.project, execution.id, ExpiryAfter(now, expiry_)}));
-  return database_.Execute("INSERT OR REPLACE INTO variables VALUES (?, ?, ?, ?)",
-                           {execution.project, execution.id, node, fields.text()});
+  return database_.Execute(
+      "INSERT INTO variables VALUES (?, ?, ?, ?) ON CONFLICT (project, execution, node) DO UPDATE "
+      "SET fields = excluded.fields",
+      {execution.project, execution.id, node, fields.text()});
 }
 
 Result<std::optional<Json>> Variables::Get(const ExecutionKey& execution,

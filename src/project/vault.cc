@@ -37,12 +37,13 @@ Result<> Vault::CheckKey(Opener opener) const {
     return !rows.empty() && Unseal(key_, "check", rows[0][0]);
   };
   if (fits(TRY(database_.Query("SELECT sealed FROM vault")))) return {};
-  return database_.Transact([&]() -> Result<> {
+  return database_.Transact("vault", [&]() -> Result<> {
     const SqlRows old = TRY(database_.Query("DELETE FROM vault RETURNING sealed"));
     const bool has_secrets = !TRY(database_.Query("SELECT 1 FROM secrets LIMIT 1")).empty();
     if (!old.empty() && !fits(old) && (has_secrets || opener == Opener::kCommand)) {
       return Fail(
-          "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory, "
+          "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory "
+          "or the bucket, "
           "is not the key that the daemon has used. If that is lost, `sandlot secret delete` them");
     }
     const std::string sealed = Seal(key_, "check", "");
@@ -55,15 +56,17 @@ Result<Vault::Entry> Vault::Put(const std::string& project, const std::string& n
   TRY(Check(name, value));
   Entry entry{.name = name, .updated_at = Now()};
   const std::string sealed = Seal(key_, Context(project, name), value);
-  TRY(database_.Transact([&]() -> Result<> {
+  TRY(database_.Transact("vault", [&]() -> Result<> {
     const SqlRows others = TRY(database_.Query(
         "SELECT count(*) FROM secrets WHERE project = ? AND name != ?", {project, name}));
     if (std::cmp_greater_equal(others[0].Integer(0), kMaxSecretsPerProject)) {
       return Fail(fmt::format("a project has at most {} secrets", kMaxSecretsPerProject),
                   ErrorKind::kTooLarge);
     }
-    return database_.Execute("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?, ?)",
-                             {project, name, entry.updated_at, SqlBytes{sealed}});
+    return database_.Execute(
+        "INSERT INTO secrets VALUES (?, ?, ?, ?) ON CONFLICT (project, name) DO UPDATE SET "
+        "updated_at = excluded.updated_at, sealed = excluded.sealed",
+        {project, name, entry.updated_at, SqlBytes{sealed}});
   }));
   return entry;
 }

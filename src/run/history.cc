@@ -49,6 +49,12 @@ bool RunFilter::Matches(const RunRecord& record) const {
 
 History::History(EventLoop& loop, Storage& storage, const HistoryOptions& options)
     : storage_(storage), options_(options), timer_(loop) {
+  if (storage.database().is_shared()) {
+    storage.replicas().Listen({.on_departure = [this] {
+      storage_.workers().Post([this] { std::ignore = InterruptOrphans(); });
+    }});
+    return;
+  }
   // As ordinary records, so that a full disk does not stop the daemon from starting.
   const Result<SqlRows> unfinished = storage.database().Query(
       fmt::format("SELECT {} FROM runs WHERE status = 'queued'", kColumns));
@@ -59,6 +65,14 @@ History::History(EventLoop& loop, Storage& storage, const HistoryOptions& option
     record.details = Json::FromTrustedText(std::string(kInterruptedDetails));
     Add(std::move(record), true);
   }
+}
+
+Result<> History::InterruptOrphans() {
+  return storage_.database().Execute(fmt::format("UPDATE runs SET status = 'error', error_kind = "
+                                                 "?, details = ? WHERE status = 'queued' AND "
+                                                 "substr(id, {}) NOT IN (SELECT id FROM replicas)",
+                                                 kReplicaInRunId + 1),
+                                     {NameOf(FailureKind::kInterrupted), kInterruptedDetails});
 }
 
 History::~History() {
@@ -96,14 +110,30 @@ void History::FlushSoon(Seconds delay) {
 
 Result<> History::Insert(const std::deque<RunRecord>& records) {
   Database& database = storage_.database();
+  std::int64_t position = 0;
+  const auto reserve = [&]() -> Result<> {
+    std::int64_t size = 0;
+    for (const RunRecord& record : records) size += static_cast<std::int64_t>(record.Size());
+    position =
+        TRY(database.Query(
+                "UPDATE store SET history_size = history_size + ? RETURNING history_size", {size}))
+            .at(0)
+            .Integer(0) -
+        size;
+    return {};
+  };
+  // Within the transaction, that row would have the replicas write one at a time.
+  if (database.is_shared()) TRY(reserve());
   return database.Transact([&]() -> Result<> {
-    const SqlRows last =
-        TRY(database.Query("SELECT position + size FROM runs ORDER BY position DESC LIMIT 1"));
-    std::int64_t position = last.empty() ? 0 : last[0].Integer(0);
+    if (!database.is_shared()) TRY(reserve());
     std::int64_t newest = 0;
     for (const RunRecord& r : records) {
       newest = std::exchange(position, position + r.Size());
-      TRY(database.Execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      TRY(
+          database.Execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT "
+                           "(id) DO UPDATE SET (position, size, status, error_kind, summary, "
+                           "details) = (excluded.position, excluded.size, excluded.status, "
+                           "excluded.error_kind, excluded.summary, excluded.details)",
                            {newest, r.Size(), r.id, r.project, r.status, r.error_kind, r.language,
                             r.execution, r.node, r.summary.text(), r.details.text()}));
     }

@@ -28,7 +28,7 @@ struct RunFilter {
 
 class History {
  public:
-  // Marks the runs that an earlier daemon left unfinished.
+  // Marks the runs that an earlier daemon, or a replica that has gone, left unfinished.
   History(EventLoop& loop, Storage& storage, const HistoryOptions& options);
 
   // Waits for the storage's workers, and writes what is left.
@@ -52,6 +52,7 @@ class History {
   std::uint64_t dropped() const { return dropped_; }
 
  private:
+  Result<> InterruptOrphans();
   Result<> Insert(const std::deque<RunRecord>& records);
   void FlushSoon(Seconds delay);
   std::string OldestKeptId() const;

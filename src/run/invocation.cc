@@ -66,7 +66,7 @@ Job Invocation::MakeJob() {
           .listener = this};
   for (const PlacedFile& input : prepared_.files) {
     job.files.push_back({.path = input.path, .size = input.file.size, .open = [this, &input] {
-                           return context_.files->Read(input.file);
+                           return prepared_.open_file(input.file.id);
                          }});
   }
   return job;

@@ -29,7 +29,8 @@ Result<> Store(const Storage& storage, const RunRequest& request, const RunRepor
 LiveRun::LiveRun(RunService& service, RunRequest request)
     : service_(service),
       request_(std::make_shared<const RunRequest>(std::move(request))),
-      record_(RunRecord::Begin(NewId(kRunIdPrefix), *request_, Now())) {}
+      record_(RunRecord::Begin(NewId(kRunIdPrefix) + service.storage_.replicas().id(), *request_,
+                               Now())) {}
 
 Result<> LiveRun::Enter() {
   const std::size_t bytes = request_->code.size() + request_->inputs.document_size();
@@ -105,7 +106,12 @@ void LiveRun::Conclude(Result<RunReport> report, std::vector<NewFile> files) {
   }
   auto store = [&storage = service_.storage_, request = request_, report = *std::move(report),
                 files = std::move(files)]() mutable -> Result<RunReport> {
-    TRY(Store(storage, *request, report, files));
+    Result<> stored = Store(storage, *request, report, files);
+    if (Is(stored, ErrorKind::kUnavailable)) {
+      stored.error().message.insert(0, "the code has run, but its results are not stored: ");
+      stored.error().is_after_effects = true;
+    }
+    TRY(stored);
     return std::move(report);
   };
   step_ =
@@ -142,10 +148,10 @@ void LiveRun::Close(Result<RunReport>& report) {
   const bool is_kept = history.options().enabled || request_->is_asynchronous;
   if (!is_kept && watchers_.empty()) return;
   record_.Complete(*request_, prepared_ ? &*prepared_ : nullptr, told, history.options());
+  if (is_kept) history.Add(record_, request_->is_asynchronous);
   for (const auto& entry : std::exchange(watchers_, {})) {
     if (const auto watcher = entry.lock()) watcher->on_end(record_);
   }
-  if (is_kept) history.Add(record_, request_->is_asynchronous);
 }
 
 RunReport LiveRun::Stopped(std::string_view why) {

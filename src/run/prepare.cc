@@ -93,7 +93,7 @@ Result<> PlaceFiles(const RunRequest& request, const RunLimits& limits, const Fi
     if (path) {
       shown.Member(field->name, FileReference(*file));
       passed.Member(field->name, *path);
-    } else if (path.error().kind == ErrorKind::kInternal) {
+    } else if (Is(path, ErrorKind::kInternal) || Is(path, ErrorKind::kUnavailable)) {
       return std::unexpected(path.error());
     } else {
       prepared.problems.push_back({.name = field->name, .message = path.error().message});
@@ -101,6 +101,9 @@ Result<> PlaceFiles(const RunRequest& request, const RunLimits& limits, const Fi
   }
   prepared.inputs = shown.EndObject().TakeJson();
   prepared.guest_inputs = passed.EndObject().TakeJson();
+  std::vector<std::string> ids;
+  for (const PlacedFile& placed : prepared.files) ids.push_back(placed.file.id);
+  if (prepared.problems.empty()) prepared.open_file = TRY(store.Gather(ids));
   return {};
 }
 

@@ -11,6 +11,7 @@ struct PreparedRun {
   Json inputs;        // As the history shows them, with file references.
   Json guest_inputs;  // With paths in their place.
   std::vector<PlacedFile> files;
+  Blobs::Opener open_file;  // By its id.
   Secrets secrets;
   Masker masker;
   std::vector<FieldProblem> problems;  // With any, the code must not run.

@@ -9,6 +9,7 @@
 namespace sandlot {
 
 inline constexpr std::string_view kRunIdPrefix = "run_";
+inline constexpr std::size_t kReplicaInRunId = 34;  // The id of the one that ran it starts here.
 
 // The settings in the section `history`.
 struct HistoryOptions {
@@ -27,6 +28,7 @@ struct RunRecord {
   void Complete(const RunRequest& request, const PreparedRun* prepared, const RunReport& report,
                 const HistoryOptions& options);
 
+  bool is_finished() const { return status == "ok" || status == "error"; }
   std::size_t Size() const;
   void WriteSummary(JsonWriter& json) const;
   std::string WithDetails() const;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "run/live_run.h"
+#include "run/remote_runs.h"
 
 namespace sandlot {
 
@@ -15,7 +16,9 @@ RunService::RunService(EventLoop& loop, Storage& storage, RunContext context,
       storage_(storage),
       context_(std::move(context)),
       history_(loop, storage, history),
-      admission_(loop, admission) {}
+      admission_(loop, admission) {
+  ServeRunsToReplicas(*this);
+}
 
 RunService::~RunService() {
   is_stopping_ = true;
@@ -104,30 +107,32 @@ std::unique_ptr<Operation> RunService::Get(const std::string& project, const std
     found(run->Snapshot());
     return nullptr;
   }
-  return storage_.workers().Run([this, project, id] { return history_.Get(project, id); },
-                                std::move(found));
+  return AskAfterRun(*this, RunErrand::kGet, project, id, nullptr, std::move(found));
 }
 
 std::unique_ptr<Operation> RunService::Cancel(const std::string& project, const std::string& id,
                                               Found found) {
   LiveRun* run = FindLive(project, id);
-  if (run == nullptr) return Get(project, id, std::move(found));
+  if (run == nullptr)
+    return AskAfterRun(*this, RunErrand::kCancel, project, id, nullptr, std::move(found));
   std::unique_ptr<Operation> watch =
-      run->Watch({.on_text = [](ConsoleStream, std::string_view) {},
-                  .on_end = [found = std::make_shared<Found>(std::move(found))](
-                                const RunRecord& record) { (*found)(record); }});
+      Follow(project, id, [](ConsoleStream, std::string_view) {}, std::move(found));
   run->Cancel("it was cancelled");
   if (FindLive(project, id) == nullptr) return nullptr;
   return watch;
 }
 
+std::vector<RunRecord> RunService::LiveRecords(const RunFilter& filter) const {
+  std::vector<RunRecord> records;
+  for (const auto& [id, run] : live_) {
+    if (filter.Matches(run->record())) records.push_back(run->record());
+  }
+  return records;
+}
+
 std::unique_ptr<Operation> RunService::List(const RunFilter& filter, Listed listed) {
   using Records = std::vector<RunRecord>;
-  Records going;
-  for (const auto& [id, run] : live_) {
-    if (filter.Matches(run->record())) going.push_back(run->record());
-  }
-  const auto list = [this, filter, going = std::move(going)]() -> Result<Records> {
+  const auto list = [this, filter](const Records& going) -> Result<Records> {
     // Only the live runs know whether they are queued or running.
     const bool wants_only_live = filter.status == "queued" || filter.status == "running";
     Records records = wants_only_live ? Records() : TRY(history_.List(filter));
@@ -140,13 +145,26 @@ std::unique_ptr<Operation> RunService::List(const RunFilter& filter, Listed list
     records.resize(std::min<std::size_t>(records.size(), filter.page.limit + 1));
     return records;
   };
-  return storage_.workers().Run(list, std::move(listed));
+  auto listing = std::make_unique<Staged>();
+  listing->stage = AskForLiveRuns(
+      *this, filter,
+      [this, &stage = listing->stage, filter, list,
+       listed = std::move(listed)](Records going) mutable {
+        std::ranges::move(LiveRecords(filter), std::back_inserter(going));
+        stage = storage_.workers().Run(std::bind_front(list, std::move(going)), std::move(listed));
+      });
+  return listing;
 }
 
-std::unique_ptr<Operation> RunService::Watch(const std::string& project, const std::string& id,
-                                             RunWatcher watcher) {
+std::unique_ptr<Operation> RunService::Follow(const std::string& project, const std::string& id,
+                                              Console::OnText on_text, Found on_end) {
   LiveRun* run = FindLive(project, id);
-  return run != nullptr ? run->Watch(std::move(watcher)) : nullptr;
+  if (run == nullptr)
+    return AskAfterRun(*this, RunErrand::kFollow, project, id, std::move(on_text),
+                       std::move(on_end));
+  return run->Watch({.on_text = std::move(on_text),
+                     .on_end = [found = std::make_shared<Found>(std::move(on_end))](
+                                   const RunRecord& record) { (*found)(record); }});
 }
 
 std::string RunService::MetricsText() const {

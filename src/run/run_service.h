@@ -46,9 +46,11 @@ class RunService {
   // Newest first, with one more than the page's limit if there are more.
   std::unique_ptr<Operation> List(const RunFilter& filter, Listed listed);
 
-  // Passes on at once what the run has printed so far. Null unless it is queued or running.
-  std::unique_ptr<Operation> Watch(const std::string& project, const std::string& id,
-                                   RunWatcher watcher);
+  std::vector<RunRecord> LiveRecords(const RunFilter& filter) const;  // Of this replica.
+
+  // Passes on what the run has printed, which may be at once, and then the rest as it comes.
+  std::unique_ptr<Operation> Follow(const std::string& project, const std::string& id,
+                                    Console::OnText on_text, Found on_end);
 
   void MarkMissing(Language language) { context_.missing_languages.insert(language); }
 

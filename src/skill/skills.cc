@@ -14,8 +14,9 @@ namespace {
 
 constexpr std::uint64_t kMostEntries = 50'000;
 constexpr std::size_t kLongestPackageName = 128;
-constexpr std::string_view kAfterTime =
-    "archive, has_entrypoint, contents FROM skills WHERE project = ?";
+constexpr std::string_view kSelectSkills =
+    "SELECT name, version, published_at, archive, has_entrypoint, contents FROM skills s WHERE "
+    "project = ?";
 
 std::vector<SkillVersion> VersionsIn(const SqlRows& rows) {
   std::vector<SkillVersion> versions;
@@ -77,10 +78,11 @@ Result<SkillVersion> Skills::Publish(const std::string& project, const SkillUplo
   // The new copy replaces any old one, so publishing again mends a damaged version.
   std::string replaced;
   TRY(blobs_.Commit(std::array<const Blobs::Draft*, 1>{draft.get()}, [&] {
-    return database_.Transact([&] {
+    return database_.Transact("skills", [&] {
       replaced = Find(project, version.Directory()).value_or(SkillVersion()).archive.name;
       return database_.Execute(
-          "INSERT OR REPLACE INTO skills VALUES (?, ?, ?, ?, ?, ?, ?)",
+          "INSERT INTO skills VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (project, name, version) DO "
+          "UPDATE SET published_at = excluded.published_at, archive = excluded.archive",
           {project, version.name, version.version, version.published_at,
            version.archive.ToJson().text(), std::int64_t{version.has_entrypoint ? 1 : 0},
            version.contents.text()});
@@ -95,12 +97,11 @@ Result<std::vector<SkillVersion>> Skills::Select(const std::string& project,
                                                  std::int64_t most) const {
   const std::string_view name = reference.substr(0, reference.find('@'));
   const std::string_view suffix = reference.substr(name.size());
-  const SqlRows rows = TRY(database_.Query(
-      fmt::format(
-          "SELECT name, version, published_at, {} AND name = ? AND ? IN ('', '@' || version) "
-          "ORDER BY published_at DESC LIMIT ?",
-          kAfterTime),
-      {project, name, suffix, most}));
+  const SqlRows rows =
+      TRY(database_.Query(fmt::format("{} AND name = ? AND ? IN ('', '@' || version) "
+                                      "ORDER BY published_at DESC LIMIT ?",
+                                      kSelectSkills),
+                          {project, name, suffix, most}));
   if (rows.empty())
     return Fail("no skill has been published as " + Quoted(reference), ErrorKind::kNotFound);
   return VersionsIn(rows);
@@ -126,10 +127,10 @@ Result<> Skills::Delete(const std::string& project, std::string_view reference) 
 }
 
 Result<std::vector<SkillVersion>> Skills::Latest(const std::string& project) const {
-  // With max, SQLite takes the other columns from that row.
   return VersionsIn(TRY(database_.Query(
-      fmt::format("SELECT name, version, max(published_at), {} GROUP BY name ORDER BY name",
-                  kAfterTime),
+      fmt::format("{} AND version = (SELECT version FROM skills WHERE project = s.project AND name "
+                  "= s.name ORDER BY published_at DESC LIMIT 1) ORDER BY name",
+                  kSelectSkills),
       {project})));
 }
 

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <cstdio>
 #include <filesystem>
 
 #include "base/files.h"
@@ -11,6 +10,8 @@ namespace sandlot {
 namespace {
 
 constexpr std::string_view kWhat = "a file in server.data_dir";
+
+}  // namespace
 
 Result<UniqueFd> OpenOwnDirectory(const std::string& path, uid_t owner, int parent) {
   if (::mkdirat(parent, path.c_str(), 0700) != 0 && errno != EEXIST) {
@@ -22,8 +23,6 @@ Result<UniqueFd> OpenOwnDirectory(const std::string& path, uid_t owner, int pare
   if (::fchown(directory.get(), owner, -1) != 0) return SystemError("hand over", path);
   return directory;
 }
-
-}  // namespace
 
 Blobs::Draft::~Draft() { ::unlinkat(blobs_.drafts_.get(), name_.c_str(), 0); }
 
@@ -41,13 +40,6 @@ Result<UniqueFd> Blobs::Draft::Reopen() const {
   return sandlot::Open(name_, O_RDONLY, blobs_.drafts_.get());
 }
 
-Result<Blobs> Blobs::Open(const std::string& directory, uid_t owner) {
-  Blobs blobs;
-  blobs.directory_ = TRY(OpenOwnDirectory(directory, owner, AT_FDCWD));
-  blobs.drafts_ = TRY(OpenOwnDirectory("drafts", owner, blobs.directory_.get()));
-  return blobs;
-}
-
 Result<std::unique_ptr<Blobs::Draft>> Blobs::Create(const std::string& name) const {
   UniqueFd file(::openat(drafts_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0));
   // The directory keeps others out, and a later daemon may run as another user.
@@ -55,73 +47,31 @@ Result<std::unique_ptr<Blobs::Draft>> Blobs::Create(const std::string& name) con
   return std::make_unique<Draft>(*this, name, std::move(file));
 }
 
-// A draft keeps its first name until it is recorded, which is how Recover finds it.
 Result<> Blobs::Commit(std::span<const Draft* const> drafts,
                        const std::function<Result<>()>& record) const {
-  const auto publish = [&]() -> Result<> {
-    for (const Draft* draft : drafts) {
-      const char* name = draft->name().c_str();
-      const UniqueFd file = TRY(sandlot::Open(name, O_RDONLY, drafts_.get()));
-      if (::fsync(file.get()) != 0 ||
-          ::linkat(drafts_.get(), name, directory_.get(), name, 0) != 0) {
-        return SystemError("save", kWhat);
-      }
-    }
-    if (!drafts.empty() && ::fsync(directory_.get()) != 0) return SystemError("save", kWhat);
-    return record();
-  };
-  Result<> outcome = publish();
-  if (!outcome) {
-    for (const Draft* draft : drafts) std::ignore = Remove(draft->name());
+  Result<> outcome = Publish(drafts);
+  if (outcome) outcome = record();
+  // A database that went away may have taken the record all the same. Sweep finds that out.
+  if (Is(outcome, ErrorKind::kUnavailable)) return outcome;
+  for (const Draft* draft : drafts) {
+    if (outcome || Remove(draft->name())) Settle(draft->name());
   }
   return outcome;
 }
 
-Result<UniqueFd> Blobs::Read(const std::string& name) const {
-  UniqueFd file(::openat(directory_.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
-  if (!file && errno == ENOENT) return Fail(name + " has been deleted", ErrorKind::kNotFound);
-  if (!file) return SystemError("open", name);
-  return file;
-}
-
-Result<> Blobs::Remove(const std::string& name) const {
-  if (::unlinkat(directory_.get(), name.c_str(), 0) != 0 && errno != ENOENT) {
-    return SystemError("remove", name);
-  }
-  return {};
-}
-
-Result<std::vector<std::string>> Blobs::List() const {
+Result<std::vector<std::string>> Blobs::NamesIn(int directory) {
   std::vector<std::string> names;
   std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(
-           "/proc/self/fd/" + std::to_string(directory_.get()), error)) {
-    std::string name = entry.path().filename();
-    if (name != "drafts" && name != "orphans" && !Exists(name, drafts_.get()))
-      names.push_back(std::move(name));
-  }
+  for (const auto& entry :
+       std::filesystem::directory_iterator("/proc/self/fd/" + std::to_string(directory), error))
+    names.push_back(entry.path().filename());
   if (error) return Fail("cannot list stored files: " + error.message());
   return names;
 }
 
-Result<> Blobs::SetAside(const std::string& name) const {
-  ::mkdirat(directory_.get(), "orphans", 0700);
-  const std::string aside = "orphans/" + name;
-  if (::renameat(directory_.get(), name.c_str(), directory_.get(), aside.c_str()) == 0 ||
-      !Exists(name, directory_.get()))
-    return {};
-  return SystemError("set aside", name);
-}
-
-Result<> Blobs::Recover(const std::function<Result<bool>(const std::string&)>& is_recorded) const {
-  std::error_code error;
-  const std::string path = "/proc/self/fd/" + std::to_string(drafts_.get());
-  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
-    const std::string name = entry.path().filename();
-    if (!TRY(is_recorded(name))) TRY(Remove(name));
-    ::unlinkat(drafts_.get(), name.c_str(), 0);
-  }
-  if (error) return Fail("cannot list unfinished files: " + error.message());
+Result<> Blobs::Recover(const IsRecorded& /*is_recorded*/) const {
+  const std::vector<std::string> names = TRY(NamesIn(drafts()));
+  for (const std::string& name : names) ::unlinkat(drafts(), name.c_str(), 0);
   return {};
 }
 

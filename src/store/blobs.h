@@ -1,4 +1,5 @@
-// Bytes by name, in a directory. A blob never changes. Any thread may call.
+// Bytes by name, in a directory or a bucket. A blob never changes. Any thread may call, and only
+// drafts, which are always local, are quick enough for the event loop.
 #pragma once
 
 #include <sys/types.h>
@@ -43,29 +44,54 @@ class Blobs {
     std::uint64_t size_ = 0;
   };
 
-  // Gives the directory to `owner`, who need not be able to reach it by its path.
-  static Result<Blobs> Open(const std::string& directory, uid_t owner);
+  using IsRecorded = std::function<Result<bool>(const std::string& name)>;
+  using Opener = std::function<Result<UniqueFd>(const std::string& name)>;
+
+  explicit Blobs(UniqueFd drafts) : drafts_(std::move(drafts)) {}
+  virtual ~Blobs() = default;
 
   Result<std::unique_ptr<Draft>> Create(const std::string& name) const;
 
-  // Puts the drafts on disk, then has `record` note them; they are withdrawn if it fails.
+  // Stores the drafts, then has `record` note them; they are withdrawn if it has failed to.
   Result<> Commit(std::span<const Draft* const> drafts,
                   const std::function<Result<>()>& record) const;
 
   // Fails with kNotFound if there is none.
-  Result<UniqueFd> Read(const std::string& name) const;
-  Result<> Remove(const std::string& name) const;
+  virtual Result<UniqueFd> Read(const std::string& name) const = 0;
+  virtual Result<> Remove(const std::string& name) const = 0;
 
-  // Those that are committed. One that is set aside moves to the directory `orphans`.
-  Result<std::vector<std::string>> List() const;
-  Result<> SetAside(const std::string& name) const;
+  // Fetches them for the event loop, which may then open one at a time and read as much as it has.
+  virtual Result<Opener> Gather(const std::vector<std::string>& names) const = 0;
 
-  // At start-up: removes what a crash left half committed.
-  Result<> Recover(const std::function<Result<bool>(const std::string&)>& is_recorded) const;
+  // Those that are committed, and have not been set aside.
+  virtual Result<std::vector<std::string>> List() const = 0;
+  virtual Result<> SetAside(const std::string& name) const = 0;
+
+  // Each removes what a crash left half committed: ours at start-up, and other replicas' later.
+  virtual Result<> Recover(const IsRecorded& is_recorded) const;
+  virtual Result<> Sweep(const IsRecorded& /*is_recorded*/) const { return {}; }
+
+ protected:
+  int drafts() const { return drafts_.get(); }
+  static Result<std::vector<std::string>> NamesIn(int directory);
 
  private:
-  UniqueFd directory_;
+  // Until it is settled, a blob is known to be in doubt.
+  virtual Result<> Publish(std::span<const Draft* const> drafts) const = 0;
+  virtual void Settle(const std::string& /*name*/) const {}
+
   UniqueFd drafts_;
 };
+
+class Bucket;
+
+// Each gives the directory to `owner`, who need not be able to reach it by its path. With a bucket,
+// it holds only drafts, and blobs are beneath its last name.
+Result<std::unique_ptr<Blobs>> OpenBlobs(const std::string& directory, uid_t owner);
+Result<std::unique_ptr<Blobs>> OpenBlobs(const std::string& directory, uid_t owner,
+                                         std::shared_ptr<Bucket> bucket);
+
+// For those two.
+Result<UniqueFd> OpenOwnDirectory(const std::string& path, uid_t owner, int parent);
 
 }  // namespace sandlot

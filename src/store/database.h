@@ -1,5 +1,6 @@
-// The records, in SQLite. Any thread may call; calls block, so the event loop leaves them to
-// Workers. What a call or a transaction wrote is on disk when it returns.
+// The records, in SQLite or PostgreSQL; queries keep to what both take. Any thread may call; calls
+// block, so the event loop leaves them to Workers. What a call or a transaction wrote is on disk
+// when it returns.
 #pragma once
 
 #include <cstdint>
@@ -33,26 +34,36 @@ using SqlRows = std::vector<SqlRow>;
 
 class Database {
  public:
-  // Opens every file that it will ever need, so it goes on working once the caller has dropped its
-  // privileges. Brings the schema up to date.
-  static Result<std::unique_ptr<Database>> Open(const std::string& path);
+  virtual ~Database() = default;
 
-  Database();
-  ~Database();
-
-  // Each "?" takes one of `values`. `sql` must not hold users' text.
-  Result<SqlRows> Query(const std::string& sql, const std::vector<SqlValue>& values = {});
+  // Each "?" takes one of `values`. `sql` must not hold users' text. A server that is away is
+  // kUnavailable, and a write may then have taken place.
+  virtual Result<SqlRows> Query(const std::string& sql, const std::vector<SqlValue>& values) = 0;
+  Result<SqlRows> Query(const std::string& sql) { return Query(sql, {}); }
   Result<> Execute(const std::string& sql, const std::vector<SqlValue>& values = {});
 
-  // All or nothing, and no other call comes between.
-  Result<> Transact(const std::function<Result<>()>& body);
+  // All or nothing. Those with the same `turn`, unless that is empty, do not overlap.
+  using Body = std::function<Result<>()>;
+  virtual Result<> Transact(std::string_view turn, const Body& body) = 0;
+  Result<> Transact(const Body& body) { return Transact("", body); }
 
- private:
-  struct State;
+  // Whether other daemons may be using it.
+  virtual bool is_shared() const = 0;
 
+  // Brings the schema up to date.
   Result<> Migrate();
 
-  std::unique_ptr<State> state_;
+ private:
+  virtual Result<std::size_t> ReadVersion() = 0;
+  virtual Result<> TakeStep(std::string script, std::size_t to_version) = 0;
 };
+
+// Opens every file that it will ever need, so it goes on working once the caller has dropped its
+// privileges.
+Result<std::unique_ptr<Database>> OpenSqlite(const std::string& path);
+
+// A call waits for the server no longer than `patience`, and not at all while it is known to be
+// away.
+Result<std::unique_ptr<Database>> OpenPostgres(const std::string& url, Seconds patience);
 
 }  // namespace sandlot

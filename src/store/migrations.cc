@@ -5,6 +5,7 @@
 namespace sandlot {
 namespace {
 
+// For PostgreSQL, the words for types are replaced.
 // Times are microseconds since 1970, and ids sort by time.
 constexpr std::array kSteps{R"(
 CREATE TABLE projects (name TEXT PRIMARY KEY, concurrency INTEGER NOT NULL DEFAULT 0);
@@ -64,15 +65,44 @@ CREATE TABLE skills (
 -- The operation and its step are empty unless one has been begun and not finished; the state is the
 -- one before it.
 CREATE TABLE workspaces (
-  id TEXT PRIMARY KEY, project TEXT NOT NULL, app TEXT NOT NULL, user TEXT NOT NULL,
+  id TEXT PRIMARY KEY, project TEXT NOT NULL, app TEXT NOT NULL, "user" TEXT NOT NULL,
   chat TEXT NOT NULL, image TEXT NOT NULL, state TEXT NOT NULL, operation TEXT NOT NULL,
   step TEXT NOT NULL, generation INTEGER NOT NULL, disk_mib INTEGER NOT NULL,
   created_at INTEGER NOT NULL, used_at INTEGER NOT NULL, stop_reason TEXT NOT NULL,
   stop_message TEXT NOT NULL, merged_into TEXT NOT NULL, archive TEXT NOT NULL,
   failed_upgrade TEXT NOT NULL, settings TEXT NOT NULL, startup TEXT NOT NULL,
-  skills TEXT NOT NULL, UNIQUE (project, app, user, chat));
+  skills TEXT NOT NULL, UNIQUE (project, app, "user", chat));
 CREATE INDEX workspaces_by_project ON workspaces (project, id);
 CREATE INDEX stopped_workspaces ON workspaces (used_at) WHERE state = 'stopped';
+)",
+                            R"(
+-- Has one row. Its id is in the names and labels of containers and volumes, and is set when first
+-- asked for. The size is that of all the history that has been written.
+CREATE TABLE store (id TEXT NOT NULL, history_size INTEGER NOT NULL);
+INSERT INTO store SELECT '', coalesce(max(position + size), 0) FROM runs;
+
+-- A replica holds what names it for as long as it has a row. Its home stands for its data
+-- directory, and `shared` is a digest of what all must agree on.
+CREATE TABLE replicas (
+  id TEXT PRIMARY KEY, address TEXT NOT NULL, home TEXT NOT NULL, shared TEXT NOT NULL,
+  expires_at INTEGER NOT NULL);
+ALTER TABLE idempotency_keys ADD COLUMN holder TEXT NOT NULL DEFAULT '';
+ALTER TABLE workspaces ADD COLUMN holder TEXT NOT NULL DEFAULT '';
+ALTER TABLE workspaces ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX unsettled_workspaces ON workspaces (holder)
+  WHERE state IN ('running', 'paused') OR operation != '';
+
+-- A back end is empty where there is no such disk. The spare is a draft, or the disk that a draft
+-- has replaced.
+ALTER TABLE workspaces ADD COLUMN backend TEXT NOT NULL DEFAULT '';
+ALTER TABLE workspaces ADD COLUMN spare_backend TEXT NOT NULL DEFAULT '';
+ALTER TABLE workspaces ADD COLUMN spare_generation INTEGER NOT NULL DEFAULT 0;
+UPDATE workspaces SET backend = 'native'
+  WHERE state NOT IN ('archived', 'merged') OR step = 'drop_archive';
+UPDATE workspaces SET spare_backend = 'native', spare_generation = generation +
+  CASE WHEN step = 'remove_old_disk' AND generation > 0 THEN -1 ELSE 1 END
+  WHERE step != 'drop_archive' AND
+    operation IN ('restore', 'upgrade', 'keep_disk', 'keep_archive', 'delete');
 )"};
 
 }  // namespace

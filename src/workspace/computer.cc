@@ -44,8 +44,10 @@ Computer::Computer(const WorkspaceContext& context, WorkspaceSettings settings,
 
 Result<> Computer::Connect() {
   proxy_.Bar(settings_.has_network ? "" : "this workspace's network has been turned off");
-  return settings_.has_network && proxy_socket_ ? proxy_.Listen(std::move(proxy_socket_))
-                                                : Result<>();
+  if (!settings_.has_network || std::exchange(has_proxy_, true)) return {};
+  if (proxy_socket_) return proxy_.Listen(std::move(proxy_socket_));
+  proxy_link_.emplace(context_.loop, channel_, std::bind_front(&EgressProxy::Adopt, &proxy_));
+  return {};
 }
 
 void Computer::Prepare(Provisions provisions, Done<Preparation> done) {
@@ -80,8 +82,14 @@ void Computer::InterruptPreparing(const Error& why) {
   if (prepared_) std::exchange(prepared_, nullptr)(std::unexpected(why));
 }
 
+void Computer::Abandon(const Error& why) {
+  prepared_ = nullptr;
+  Abort(why);
+}
+
 void Computer::Abort(const Error& why) {
   InterruptPreparing(why);
+  proxy_link_.reset();
   channel_.AbortAll(why);
 }
 
@@ -118,18 +126,17 @@ void Computer::Furnish(const Provisions& provisions, const Json& found) {
 // It must not fail the start, or nobody could make room on a disk that is too full for it.
 void Computer::AddInstallation(const SkillVersion& skill) {
   preparing_->Add([this, skill](Done<> done) {
-    const auto note = [this, directory = skill.Directory()](const Error& error) {
-      not_installed_[directory] = error.message;
-    };
-    auto sending =
-        SendArchive(context_, skill.archive, OpenOn(channel_, UnpackCall("place", PathOf(skill))),
-                    nullptr, [note, done = std::move(done)](const Result<Json>& placed) mutable {
-                      if (!placed) note(placed.error());
-                      done({});
-                    });
-    if (!sending) note(sending.error());
     entrypoints_.erase(skill.Directory());
-    return sending ? *std::move(sending) : nullptr;
+    return SendArchive(context_, skill.archive,
+                       OpenOn(channel_, UnpackCall("place", PathOf(skill))), nullptr,
+                       [this, directory = skill.Directory(),
+                        done = std::move(done)](const Result<Json>& placed) mutable {
+                         // But a store that is away will be back, and the next call tries again.
+                         if (Is(placed, ErrorKind::kUnavailable))
+                           return done(std::unexpected(placed.error()));
+                         if (!placed) not_installed_[directory] = placed.error().message;
+                         done({});
+                       });
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "channel/channel.h"
 #include "egress/proxy.h"
+#include "egress/proxy_link.h"
 #include "workspace/sequence.h"
 #include "workspace/settings.h"
 
@@ -34,6 +35,9 @@ class Computer {
   void Prepare(Provisions provisions, Done<Preparation> done);
   void InterruptPreparing(const Error& why);
 
+  // Fails the calls, and drops the preparing.
+  void Abandon(const Error& why);
+
   // Fails what is under way. Handlers must not destroy this.
   void Abort(const Error& why);
 
@@ -53,7 +57,9 @@ class Computer {
   WorkspaceSettings settings_;
   Channel channel_;
   UniqueFd proxy_socket_;  // Until it is first allowed a network.
+  bool has_proxy_ = false;
   EgressProxy proxy_;
+  std::optional<ProxyLink> proxy_link_;
   std::optional<std::string> last_script_;
   std::map<std::string, Json> entrypoints_;           // Reports, by the skill's directory,
   std::map<std::string, std::string> not_installed_;  // and causes.

@@ -12,6 +12,7 @@ namespace {
 
 using enum WorkspaceState;
 using Names = std::vector<std::string>;
+using Disks = std::map<std::string, WorkspaceBackend*>;
 using Started = Result<std::unique_ptr<Operation>>;
 
 struct Inventory {
@@ -31,9 +32,8 @@ WorkspaceIdentity TargetOf(WorkspaceIdentity identity) {
 
 // Things are listed before records are read, since each is recorded before it is made.
 Result<Inventory> TakeInventory(const WorkspaceContext& context, const WorkspaceIdentity& scope,
-                                const Names& listed_disks) {
+                                const Disks& disks) {
   const Names listed_archives = TRY(context.archives.List());
-  const std::set disks(listed_disks.begin(), listed_disks.end());
   const std::set archives(listed_archives.begin(), listed_archives.end());
   const std::vector<WorkspaceRecord> records = TRY(context.records.Survey({}));
   Inventory inventory;
@@ -58,11 +58,11 @@ Result<Inventory> TakeInventory(const WorkspaceContext& context, const Workspace
     if (record.operation != nullptr) {
       inventory.unfinished.push_back(record.id);
     } else if (record.state == kArchived ? !archives.contains(record.archive.name)
-                                         : !disks.contains(record.DiskName(record.generation))) {
+                                         : !disks.contains(record.DiskName(record.disk))) {
       inventory.lost.emplace_back(record.id, record.state == kArchived ? "archive" : "disk");
     }
   }
-  for (const std::string& disk : disks) {
+  for (const auto& [disk, backend] : disks) {
     if (const std::string owner = OwnerOfDisk(disk); !owner.empty() && !ids.contains(owner))
       inventory.orphan_disks.push_back(disk);
   }
@@ -81,13 +81,18 @@ class Consolidation final : public Operation {
         sequence_(context_.loop, [this, done = std::move(done)](const Result<>& outcome) mutable {
           done(outcome ? Result<Json>(Report()) : std::unexpected(outcome.error()));
         }) {
-    sequence_.Add([this](Done<> listed) {
-      return context_.backend->ListDisks(
-          Keeping<Names>(std::move(listed), [this](Names disks) { disks_ = std::move(disks); }));
-    });
+    for (const auto& [name, found] : context_.backends) {
+      if (!found) continue;
+      sequence_.Add([this, backend = *found](Done<> listed) {
+        return backend->ListDisks(
+            Keeping<Names>(std::move(listed), [this, backend](const Names& disks) {
+              for (const std::string& disk : disks) disks_[disk] = backend;
+            }));
+      });
+    }
     sequence_.Add([this](Done<> taken) {
       return context_.workers.Run(
-          std::bind_front(TakeInventory, std::cref(context_), request_.scope, std::move(disks_)),
+          std::bind_front(TakeInventory, std::cref(context_), request_.scope, disks_),
           Keeping<Inventory>(std::move(taken), std::bind_front(&Consolidation::Tidy, this)));
     });
   }
@@ -103,11 +108,7 @@ class Consolidation final : public Operation {
 
   Task Ordering(WorkspaceState goal) const {
     return [this, goal](const std::string& id, Done<> done) {
-      return service_.Order(
-          id,
-          {.goal = goal,
-           .reason{.kind = "consolidation", .message = "chats' workspaces were being merged"}},
-          std::move(done));
+      return service_.Order(id, {.goal = goal, .reason = ForConsolidation()}, std::move(done));
     };
   }
 
@@ -152,8 +153,9 @@ class Consolidation final : public Operation {
     is_blocked_ = !failures_.empty();
     if (request_.is_dry_run) return;
     AddForEach("tidy", inventory_.unfinished, Ordering(kNew));
-    AddForEach("tidy", inventory_.orphan_disks,
-               std::bind_front(&WorkspaceBackend::SetAside, context_.backend));
+    AddForEach("tidy", inventory_.orphan_disks, [this](const std::string& name, Done<> done) {
+      return disks_.at(name)->SetAside(name, std::move(done));
+    });
     AddForEach("tidy", inventory_.orphan_archives, [this](const std::string& name, Done<> done) {
       return context_.workers.Run(std::bind_front(&Blobs::SetAside, &context_.archives, name),
                                   std::move(done));
@@ -209,7 +211,7 @@ class Consolidation final : public Operation {
   WorkspaceService& service_;
   const WorkspaceContext& context_;
   ConsolidationRequest request_;
-  Names disks_;
+  Disks disks_;
   Inventory inventory_;
   std::map<std::string_view, std::size_t> succeeded_;
   std::vector<Failure> failures_;

@@ -3,6 +3,7 @@
 
 #include "base/workers.h"
 #include "egress/dialer.h"
+#include "replica/replicas.h"
 #include "skill/skills.h"
 #include "workspace/options.h"
 #include "workspace/records.h"
@@ -12,7 +13,15 @@ namespace sandlot {
 template <class T = void>
 using Done = WorkspaceBackend::Done<T>;
 
+// By name, each with the reason if it could not be started.
+using WorkspaceBackends = std::map<std::string, Result<WorkspaceBackend*>>;
+
 struct WorkspaceContext {
+  Result<WorkspaceBackend*> Backend(const std::string& name) const;
+
+  // The same, if a disk may be made or booted there now.
+  Result<WorkspaceBackend*> UsableBackend(const std::string& name) const;
+
   EventLoop& loop;
   Workers& workers;
   WorkspaceRecords records;  // These two are for the workers,
@@ -20,7 +29,8 @@ struct WorkspaceContext {
   WorkspaceRecords reader;  // and these two for the loop.
   Skills skill_reader;
   const Blobs& archives;
-  WorkspaceBackend* backend = nullptr;
+  WorkspaceBackends backends;
+  Replicas& replicas;
   Dialer& dialer;
   WorkspaceOptions options;
   // Has the user's shared workspace absorb an archived one of the scope `chat`, and gives its id.

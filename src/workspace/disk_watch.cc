@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace sandlot {
 namespace {
 
@@ -15,8 +17,14 @@ DiskWatch::DiskWatch(const WorkspaceContext& context, const LiveWorkspaces& work
   next_round_.Start(kShortestPause, [this] { MeasureNext(""); });
 }
 
+bool DiskWatch::IsLow(const WorkspaceBackend& backend) const {
+  return backend.FreeBytes() < context_.options.reserve.bytes();
+}
+
 bool DiskWatch::IsHostLow() const {
-  return context_.backend->FreeBytes() < context_.options.reserve.bytes();
+  return std::ranges::any_of(context_.backends, [this](const auto& entry) {
+    return entry.second && IsLow(**entry.second);
+  });
 }
 
 void DiskWatch::MeasureNext(const std::string& after) {
@@ -32,10 +40,14 @@ void DiskWatch::MeasureNext(const std::string& after) {
     const std::string& id = next->first;
     const bool needs_no_watch = !is_host_low_ && known_.contains(id) && known_[id].is_bounded;
     if (needs_no_watch || next->second->computer() == nullptr) continue;
-    measuring_ = context_.backend->Measure(id, [this, id](const Result<DiskUse>& use) {
-      if (use && workspaces_.contains(id)) Judge(*workspaces_.at(id), *use);
-      MeasureNext(id);
-    });
+    const WorkspaceRecord& record = next->second->record();
+    const Result<WorkspaceBackend*> backend = context_.Backend(record.disk.backend);
+    if (!backend) continue;
+    measuring_ =
+        (*backend)->Measure(record.DiskName(record.disk), [this, id](const Result<DiskUse>& use) {
+          if (use && workspaces_.contains(id)) Judge(*workspaces_.at(id), *use);
+          MeasureNext(id);
+        });
     return;
   }
   // Measuring may take a quarter of the time at most.

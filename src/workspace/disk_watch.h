@@ -15,9 +15,10 @@ class DiskWatch {
  public:
   DiskWatch(const WorkspaceContext& context, const LiveWorkspaces& workspaces);
 
-  bool IsHostLow() const;
+  bool IsLow(const WorkspaceBackend& backend) const;
 
  private:
+  bool IsHostLow() const;
   void MeasureNext(const std::string& after);
   void Judge(Workspace& workspace, DiskUse now);
 

@@ -40,7 +40,9 @@ Result<std::unique_ptr<Operation>> IdleArchiver::Archive(const std::string& id, 
   if (live_.contains(id) || failures_.contains(id)) return nullptr;
   // It may have been used since the list was made.
   const std::vector<WorkspaceRecord> found = TRY(context_.reader.WithId(id));
-  if (found.empty() || found[0].used_at >= last_use) return nullptr;
+  if (found.empty() || found[0].used_at >= last_use ||
+      TRY(context_.replicas.IsOther(found[0].holder)))
+    return nullptr;
   return order_(id, {.goal = WorkspaceState::kArchived},
                 [this, id, done = std::move(done)](const Result<>& archived) mutable {
                   if (!archived) failures_[id] = Clock::now();

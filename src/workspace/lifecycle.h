@@ -68,8 +68,8 @@ struct Situation {
   const Transition* unfinished = nullptr;
   std::size_t step = 0;  // Of that.
   bool has_old_settings = false;
-  bool has_old_image = false;
-  bool must_absorb = false;  // With the goal `stopped`.
+  bool has_old_image = false;  // Or back end.
+  bool must_absorb = false;    // With the goal `stopped`.
 };
 
 // Null when there is nothing to do. A workspace that is further down is as good as a paused or

@@ -16,7 +16,9 @@ inline constexpr Seconds kLongestCommand{86400};
 struct WorkspaceOptions {
   bool enabled = true;
   std::string network = "public";
-  std::string run_as = "root";
+  std::string backend;
+  std::vector<std::string> backends;  // Others that may be asked for.
+  std::string run_as;
   WorkspaceLimits limits{.memory{2048}, .cpu_cores = 2, .processes = 1024, .disk{10240}};
   WorkspaceLimits most{.memory{8192}, .cpu_cores = 8, .processes = 8192, .disk{51200}};
   MiB reserve{1024};

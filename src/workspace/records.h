@@ -27,17 +27,32 @@ struct StopReason {
   std::string message;
 };
 
+// What a workspace is on.
+struct Footing {
+  bool operator==(const Footing&) const = default;
+
+  std::string image;  // Its id.
+  std::string backend;
+};
+
 struct FailedUpgrade {
-  std::string image;    // Empty if it was not found.
+  Footing target;       // Its image is empty if that was not found.
   std::string message;  // Empty if there is no failure.
   WallTime time;
+};
+
+// No two attempts at a disk share a generation, so an order that arrives late harms none in use.
+struct Disk {
+  std::uint64_t generation = 0;
+  std::string backend;  // Empty if there is no such disk.
 };
 
 struct WorkspaceRecord {
   std::string_view ShownState() const {
     return operation != nullptr ? operation->doing : NameOf(state);
   }
-  std::string DiskName(std::uint64_t of_generation) const;
+  std::string DiskName(const Disk& of) const;
+  Footing footing() const { return {image, disk.backend}; }
 
   std::string id;
   WorkspaceIdentity identity;
@@ -45,8 +60,9 @@ struct WorkspaceRecord {
   WorkspaceState state = WorkspaceState::kNew;
   const Transition* operation = nullptr;  // Begun and not finished.
   std::size_t step = 0;                   // Of that.
-  std::uint64_t generation = 0;           // How many disks it has had before this one.
-  MiB disk_size;                          // The most that it has had.
+  Disk disk;
+  Disk spare;     // A draft, or the disk that one has replaced.
+  MiB disk_size;  // The most that it has had.
   WallTime created_at;
   WallTime used_at;
   StopReason last_stop;
@@ -56,6 +72,8 @@ struct WorkspaceRecord {
   Json settings;  // Its own.
   Json startup;   // These two are from its last Preparation.
   Json skills;
+  std::string holder;  // The replica that alone may change it, if any.
+  std::uint64_t revision = 0;
   std::uint64_t progress = 0;  // Bytes that this step has moved. Not stored.
 };
 
@@ -81,7 +99,11 @@ class WorkspaceRecords {
 
   explicit WorkspaceRecords(Database& database) : database_(database) {}
 
-  Result<> Save(const WorkspaceRecord& record) const;
+  // False if its identity is taken.
+  Result<bool> Insert(const WorkspaceRecord& record) const;
+
+  // False if it has another holder, or a later revision. One that nobody holds may be new.
+  Result<bool> Save(const WorkspaceRecord& record) const;
   Result<> Remove(const std::string& id) const;
 
   // Each of these gives one at most.
@@ -91,6 +113,12 @@ class WorkspaceRecords {
   // All that are booted, or in the middle of an operation.
   Records Unsettled() const;
 
+  // These two take what no replica holds: one workspace, which is given whoever has it now, and the
+  // unsettled ones.
+  Records Claim(const std::string& id, const std::string& replica) const;
+  Names ClaimUnsettled(const std::string& replica) const;
+  Result<> Release(const WorkspaceRecord& record) const;
+
   // These leave out `startup` and `skills`, so their records must not be saved. The first gives one
   // more than the page holds, if there are more. For the second, an empty member matches any.
   Records List(const WorkspaceFilter& filter) const;
@@ -98,6 +126,7 @@ class WorkspaceRecords {
 
   Names StoppedBefore(WallTime last_use) const;
   Names ImagesInUse() const;
+  Names BackendsInUse() const;
   Names ArchivesInUse() const;  // By skills too.
 
   Result<> SaveApp(const std::string& project, const App& app) const;

@@ -5,13 +5,16 @@
 namespace sandlot {
 
 Result<> CheckWorkspaces(const WorkspaceContext& context) {
-  WorkspaceRecord record{.id = "self_check", .operation = FindTransition("start")};
-  record.image = TRY(Await<std::string>(
-      context.loop, [&](auto done) { return context.backend->FindImage("", done); }));
+  WorkspaceRecord record{.id = "self_check",
+                         .operation = FindTransition("start"),
+                         .disk{.backend = context.options.backend}};
+  WorkspaceBackend* backend = TRY(context.Backend(record.disk.backend));
+  record.image = TRY(
+      Await<std::string>(context.loop, [&](auto done) { return backend->FindImage("", done); }));
   Steps::Orders orders{
       .provisions{.settings = TRY(ResolveSettings(context.options, Json(), Json()))}};
   orders.provisions.settings.limits.disk = kLeastWorkspaceDisk;
-  Steps steps(context, record, {.on_agent_lost = [] {}});
+  Steps steps(context, record, {.on_agent_lost = [](const std::string&) {}});
   const auto take = [&](std::initializer_list<Step> plan) -> Result<> {
     for (const Step step : plan) {
       TRY(Await<void>(context.loop, [&](auto done) {
@@ -22,8 +25,8 @@ Result<> CheckWorkspaces(const WorkspaceContext& context) {
     return {};
   };
   Result<> outcome = take({Step::kMakeDisk, Step::kBoot, Step::kPrepare});
-  TRY(take({Step::kHalt, Step::kRemoveDisk}));
-  return outcome;
+  const Result<> removed = take({Step::kHalt, Step::kRemoveDisk});
+  return outcome ? removed : outcome;
 }
 
 }  // namespace sandlot

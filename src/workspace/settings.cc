@@ -77,6 +77,16 @@ Result<> ApplyNetwork(const WorkspaceOptions& options, const std::string& word, 
   return Fail("workspaces have no network here (workspaces.network)", ErrorKind::kForbidden);
 }
 
+Result<> ApplyBackend(const WorkspaceOptions& options, const std::string& name, Excess excess,
+                      std::string& backend) {
+  const bool is_allowed = name == options.backend || std::ranges::count(options.backends, name) > 0;
+  if (is_allowed) backend = name;
+  if (is_allowed || name.empty() || excess == Excess::kCut) return {};
+  return Fail(
+      fmt::format("this server does not offer the back end {} (workspaces.backends)", Quoted(name)),
+      ErrorKind::kForbidden);
+}
+
 Result<std::string> CleanScript(std::string_view text) {
   if (text.size() > kLargestScript) {
     return Fail(fmt::format("startup_script is longer than {} bytes", kLargestScript),
@@ -115,6 +125,8 @@ Result<> Apply(const WorkspaceOptions& options, const Json& layer, Excess excess
                WorkspaceSettings& settings) {
   const JsonMembers members =
       TRY(JsonMembers::Of(MergeSettings(Json(), layer), "", SettingMembers()));
+  TRY(ApplyBackend(options, AsciiLower(TRY(members.OptionalString("backend"))), excess,
+                   settings.backend));
   TRY(ReadName(members, "image", settings.image));
   TRY(ReadName(members, "run_as", settings.run_as));
   TRY(ApplyLimits(options, TRY(members.Optional("limits", Kind::kObject)), excess,
@@ -141,7 +153,7 @@ Result<> Apply(const WorkspaceOptions& options, const Json& layer, Excess excess
 std::vector<std::string_view> SettingMembers() {
   return {"image",        "limits",         "network",      "run_as",
           "environment",  "startup_script", "startup_once", "startup_timeout_seconds",
-          "idle_seconds", "skills"};
+          "idle_seconds", "skills",         "backend"};
 }
 
 Result<WorkspaceSettings> CheckSettings(const WorkspaceOptions& options, const Json& layer) {
@@ -152,7 +164,8 @@ Result<WorkspaceSettings> CheckSettings(const WorkspaceOptions& options, const J
 
 Result<WorkspaceSettings> ResolveSettings(const WorkspaceOptions& options, const Json& of_app,
                                           const Json& own) {
-  WorkspaceSettings settings{.limits = options.limits,
+  WorkspaceSettings settings{.backend = options.backend,
+                             .limits = options.limits,
                              .has_network = options.network == "public",
                              .run_as = options.run_as,
                              .startup_timeout = options.startup_timeout,

@@ -14,10 +14,11 @@ namespace sandlot {
 using EnvironmentVariables = std::map<std::string, std::string>;
 
 struct WorkspaceSettings {
+  std::string backend;
   std::string image;  // Empty for the one being served.
   WorkspaceLimits limits;
   bool has_network = false;
-  std::string run_as;
+  std::string run_as;  // Empty for the back end's own user.
   EnvironmentVariables environment;
   std::string startup_script;
   bool startup_once = false;

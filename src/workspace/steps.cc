@@ -27,8 +27,8 @@ void Steps::Take(Step step, Orders orders, Done<> done) {
 }
 
 void Steps::Plan(Step step) {
-  const std::uint64_t current = record_.generation;
-  const std::uint64_t draft = current + 1;
+  Disk& current = record_.disk;
+  Disk& draft = record_.spare;
   switch (step) {
     case Step::kMakeDisk:
       return AddMakeDisk(current);
@@ -59,13 +59,11 @@ void Steps::Plan(Step step) {
       AddTrial();
       return AddHalt(draft);
     case Step::kRemoveDraft:
-      AddHalt(draft);
-      return Add(&WorkspaceBackend::RemoveDisk, draft);
     case Step::kRemoveOldDisk:
-      if (current > 0) Add(&WorkspaceBackend::RemoveDisk, current - 1);
-      return;
+      AddHalt(record_.spare);
+      return AddRemoval(record_.spare);
     case Step::kRemoveDisk:
-      return Add(&WorkspaceBackend::RemoveDisk, current);
+      return AddRemoval(current);
     case Step::kDropArchive:
       if (record_.archive.name.empty()) return;
       AddWork(std::bind_front(&Blobs::Remove, &context_.archives, record_.archive.name));
@@ -89,8 +87,25 @@ void Steps::Plan(Step step) {
   }
 }
 
-void Steps::Add(Order order, std::uint64_t generation) {
-  sequence_->Add(std::bind_front(order, context_.backend, record_.DiskName(generation)));
+void Steps::Abandon(const Error& for_callers) {
+  const std::unique_ptr<Computer> computer = std::move(computer_);
+  sequence_.reset();
+  if (computer) computer->Abandon(for_callers);
+}
+
+void Steps::Add(Order order, const Disk& disk) {
+  if (disk.backend.empty()) return;
+  sequence_->Add([this, order, disk](Done<> done) -> Started {
+    return (TRY(context_.Backend(disk.backend))->*order)(record_.DiskName(disk), std::move(done));
+  });
+}
+
+void Steps::AddRemoval(Disk& disk) {
+  Add(&WorkspaceBackend::RemoveDisk, disk);
+  sequence_->Add([&disk](Done<>) {
+    disk.backend.clear();
+    return Started(nullptr);
+  });
 }
 
 void Steps::AddWork(std::function<Result<>()> work) {
@@ -99,40 +114,47 @@ void Steps::AddWork(std::function<Result<>()> work) {
   });
 }
 
-void Steps::AddMakeDisk(std::uint64_t generation) {
+void Steps::AddMakeDisk(const Disk& disk) {
   // Never smaller than an earlier one, whose files it may have to hold.
   record_.disk_size = std::max(record_.disk_size, orders_.provisions.settings.limits.disk);
-  sequence_->Add(std::bind_front(&WorkspaceBackend::MakeDisk, context_.backend,
-                                 record_.DiskName(generation), record_.disk_size));
-}
-
-void Steps::AddBoot(std::uint64_t generation, const std::string& image) {
-  WorkspaceSettings settings = orders_.provisions.settings;
-  const MiB disk = settings.limits.disk;
-  record_.disk_size = std::max(record_.disk_size, disk);
-  if (image.empty()) (settings.limits = kArchiverLimits).disk = disk;
-  const auto connect = [this, settings](BootedWorkspace booted) {
-    computer_ = std::make_unique<Computer>(context_, settings, std::move(booted), [this] {
-      listener_.on_agent_lost();
-      Disconnect({"the workspace's agent has ended; the next call starts it again",
-                  ErrorKind::kWorkspaceFailed});
-    });
-  };
-  sequence_->Add([this, name = record_.DiskName(generation), image, limits = settings.limits,
-                  connect](Done<> done) {
-    return context_.backend->Boot(name, image, limits,
-                                  Keeping<BootedWorkspace>(std::move(done), connect));
+  sequence_->Add([this, disk](Done<> done) -> Started {
+    return TRY(context_.UsableBackend(disk.backend))
+        ->MakeDisk(record_.DiskName(disk), record_.disk_size, std::move(done));
   });
 }
 
-void Steps::AddHalt(std::uint64_t generation) {
-  sequence_->Add([this, name = record_.DiskName(generation)](Done<> done) {
+void Steps::AddBoot(const Disk& disk, const std::string& image) {
+  WorkspaceSettings settings = orders_.provisions.settings;
+  const MiB size = settings.limits.disk;
+  record_.disk_size = std::max(record_.disk_size, size);
+  if (image.empty()) (settings.limits = kArchiverLimits).disk = size;
+  const auto connect = [this, settings](BootedWorkspace booted) {
+    auto on_lost = [this, explain = std::move(booted.explain_end)]() mutable {
+      const Error end = explain ? explain() : Error{.kind = ErrorKind::kWorkspaceFailed};
+      const std::string cause = end.message.empty() ? "" : ": " + end.message;
+      listener_.on_agent_lost(cause);
+      Disconnect({"the workspace's agent has ended" + cause + "; the next call starts it again",
+                  end.kind});
+    };
+    computer_ =
+        std::make_unique<Computer>(context_, settings, std::move(booted), std::move(on_lost));
+  };
+  sequence_->Add([this, disk, image, limits = settings.limits, connect](Done<> done) -> Started {
+    return TRY(context_.UsableBackend(disk.backend))
+        ->Boot(record_.DiskName(disk), image, limits,
+               Keeping<BootedWorkspace>(std::move(done), connect));
+  });
+}
+
+void Steps::AddHalt(const Disk& disk) {
+  sequence_->Add([this](Done<>) {
     const bool is_deleted = record_.operation->result == WorkspaceState::kDeleted;
     Disconnect({is_deleted ? "the workspace was deleted meanwhile"
                            : "the workspace stopped meanwhile: " + record_.last_stop.message,
                 ErrorKind::kConflict});
-    return context_.backend->Halt(name, std::move(done));
+    return Started(nullptr);
   });
+  Add(&WorkspaceBackend::Halt, disk);
 }
 
 void Steps::Disconnect(const Error& for_callers) {

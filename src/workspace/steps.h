@@ -21,7 +21,7 @@ class Steps {
   };
 
   struct Listener {
-    std::function<void()> on_agent_lost;
+    std::function<void(const std::string& cause)> on_agent_lost;
     std::function<void()> on_progress;
   };
 
@@ -32,6 +32,9 @@ class Steps {
   // Never calls back before it returns.
   void Take(Step step, Orders orders, Done<> done);
 
+  // Drops the step that is being taken, and the channel. An agent ends with that.
+  void Abandon(const Error& for_callers);
+
   Computer* computer() const { return computer_.get(); }  // Null unless it is booted.
 
  private:
@@ -39,10 +42,11 @@ class Steps {
   using Order = WorkspaceBackend::Started (WorkspaceBackend::*)(const std::string&, Done<>);
 
   void Plan(Step step);
-  void Add(Order order, std::uint64_t generation);
-  void AddMakeDisk(std::uint64_t generation);
-  void AddBoot(std::uint64_t generation, const std::string& image);
-  void AddHalt(std::uint64_t generation);
+  void Add(Order order, const Disk& disk);
+  void AddMakeDisk(const Disk& disk);
+  void AddBoot(const Disk& disk, const std::string& image);
+  void AddHalt(const Disk& disk);
+  void AddRemoval(Disk& disk);
   void AddOnComputer(std::function<Started(Computer&, Done<>)> use);
   void AddWork(std::function<Result<>()> work);
   void AddPrepare();

@@ -76,12 +76,6 @@ JsonWriter BeginScriptCall(const WorkspaceSettings& settings, const std::string&
   return json;
 }
 
-void WriteObject(JsonWriter& json, const std::map<std::string, std::string>& members) {
-  json.BeginObject();
-  for (const auto& [name, value] : members) json.Member(name, value);
-  json.EndObject();
-}
-
 }  // namespace
 
 Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& settings,
@@ -106,8 +100,7 @@ Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& set
   JsonWriter json;
   json.BeginObject().Member("call", "configure").Member("protocol", kAgentProtocol);
   json.Member("user", settings.run_as).Member("dedicated", is_dedicated);
-  WriteObject(json.Key("environment"), guest.variables);
-  WriteObject(json.Key("files"), guest.files);
+  json.Key("environment").Object(guest.variables).Key("files").Object(guest.files);
   json.Key("limits").BeginObject().Member("memory_mib", limits.memory.count);
   json.Member("processes", limits.processes).Member("disk_mib", limits.disk.count);
   return json.Member("log_bytes", options.log.bytes()).EndObject().EndObject().TakeJson();

@@ -25,14 +25,14 @@ Result<UniqueFd> OpenStored(const Blobs& archives, const StoredArchive& archive)
 
 class Sending final : public Operation {
  public:
-  Sending(Workers& workers, StoredArchive archive, UniqueFd file, std::unique_ptr<Stream> stream,
+  Sending(const WorkspaceContext& context, StoredArchive archive, std::unique_ptr<Stream> stream,
           OnProgress on_progress, Done<Json> done)
-      : workers_(workers),
+      : workers_(context.workers),
         archive_(std::move(archive)),
         stream_(std::move(stream)),
         on_progress_(std::move(on_progress)),
         done_(std::move(done)) {
-    source_->file = std::move(file);
+    source_->open = std::bind_front(OpenStored, std::cref(context.archives), archive_);
     stream_->Listen(
         {.on_result = std::bind_front(&Sending::Finish, this), .on_room = [this] { ReadMore(); }});
     ReadMore();
@@ -41,6 +41,7 @@ class Sending final : public Operation {
  private:
   struct Source {
     Result<std::string> Read() {
+      if (!file) file = TRY(open());
       std::string piece(kPieceBytes, '\0');
       const ssize_t size = ::read(file.get(), piece.data(), piece.size());
       if (size < 0) return SystemError("read an archive");
@@ -49,6 +50,7 @@ class Sending final : public Operation {
       return piece;
     }
 
+    std::function<Result<UniqueFd>()> open;
     UniqueFd file;
     Sha256 digest;
   };
@@ -186,13 +188,11 @@ Json UnpackCall(std::string_view mode, std::string_view path) {
 
 Json PackCall() { return Json::FromTrustedText(R"({"call":"pack"})"); }
 
-Result<std::unique_ptr<Operation>> SendArchive(const WorkspaceContext& context,
-                                               const StoredArchive& archive,
-                                               std::unique_ptr<Stream> stream,
-                                               OnProgress on_progress, Done<Json> done) {
-  UniqueFd file = TRY(OpenStored(context.archives, archive));
-  return std::make_unique<Sending>(context.workers, archive, std::move(file), std::move(stream),
-                                   std::move(on_progress), std::move(done));
+std::unique_ptr<Operation> SendArchive(const WorkspaceContext& context,
+                                       const StoredArchive& archive, std::unique_ptr<Stream> stream,
+                                       OnProgress on_progress, Done<Json> done) {
+  return std::make_unique<Sending>(context, archive, std::move(stream), std::move(on_progress),
+                                   std::move(done));
 }
 
 Result<std::unique_ptr<Operation>> ReceiveArchive(const WorkspaceContext& context,

@@ -19,10 +19,9 @@ Json PackCall();
 using OnProgress = std::function<void(std::uint64_t bytes)>;
 
 // Feeds an `unpack` call, and withholds its end unless the digest is right.
-Result<std::unique_ptr<Operation>> SendArchive(const WorkspaceContext& context,
-                                               const StoredArchive& archive,
-                                               std::unique_ptr<Stream> stream,
-                                               OnProgress on_progress, Done<Json> done);
+std::unique_ptr<Operation> SendArchive(const WorkspaceContext& context,
+                                       const StoredArchive& archive, std::unique_ptr<Stream> stream,
+                                       OnProgress on_progress, Done<Json> done);
 
 struct ReceivedArchive {
   StoredArchive archive;

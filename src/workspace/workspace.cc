@@ -24,6 +24,10 @@ bool MayBeBooted(const WorkspaceRecord& record) {
   return record.state == kRunning || record.state == kPaused;
 }
 
+std::unexpected<Error> LeaseLost() {
+  return Unavailable("this replica has lost its lease on the workspace; try again");
+}
+
 bool EndsCompute(const Workspace::Wish& wish) {
   return wish.goal != kRunning && wish.goal != kPaused && wish.goal != kNew;
 }
@@ -36,13 +40,15 @@ Workspace::Workspace(const WorkspaceContext& context, WorkspaceRecord record,
       record_(std::move(record)),
       on_dormant_(std::move(on_dormant)),
       steps_(context, record_,
-             {.on_agent_lost = [this] { OnAgentLost(); },
+             {.on_agent_lost = std::bind_front(&Workspace::OnAgentLost, this),
               .on_progress = [this] { MaybeCrash(".midway"); }}),
       idle_(context.loop),
       retry_(context.loop),
       hurry_(context.loop) {
   if (MayBeBooted(record_)) {
-    must_stop_ = {.kind = "restart", .message = "the daemon was restarted"};
+    must_stop_ = {.kind = "restart",
+                  .message = record_.holder.empty() ? "the daemon was restarted"
+                                                    : "the replica that ran it has gone"};
     Touch();  // Uses are not stored one by one.
   }
   AdvanceSoon();
@@ -60,6 +66,14 @@ std::unique_ptr<Operation> Workspace::Reach(Wish wish, Done<> done) {
 
 void Workspace::Stop(StopReason reason) {
   Reach({.goal = kStopped, .reason = std::move(reason)}, nullptr);
+}
+
+void Workspace::Abandon() {
+  is_abandoned_ = true;
+  work_.reset();
+  for (Timer* timer : {&idle_, &retry_, &hurry_}) timer->Cancel();
+  steps_.Abandon(LeaseLost().error());
+  AdvanceSoon();
 }
 
 void Workspace::Open(Stream& stream, const Json& request) {
@@ -88,6 +102,10 @@ void Workspace::AdvanceSoon() {
 }
 
 void Workspace::Advance() {
+  if (is_abandoned_) {
+    while (!requests_.empty()) AnswerFirst(LeaseLost());
+    return std::exchange(on_dormant_, nullptr)();
+  }
   while (!is_busy_) {
     if (std::optional<StopReason> reason = std::exchange(must_stop_, std::nullopt);
         reason && MayBeBooted(record_)) {
@@ -98,9 +116,10 @@ void Workspace::Advance() {
     if (MustWait(goal)) return;
     const Transition* next = NextTransition(Assess(), goal);
     if (next != nullptr && next->name == "stop" && record_.operation == nullptr) {
-      record_.last_stop = goal == kRunning
-                              ? StopReason{.kind = "upgrade", .message = "its image has changed"}
-                              : requests_.front().wish.reason;
+      record_.last_stop =
+          goal == kRunning
+              ? StopReason{.kind = "upgrade", .message = "its image or back end has changed"}
+              : requests_.front().wish.reason;
     }
     if (next != nullptr) return Begin(*next);
     if (!goal) return Rest();
@@ -121,9 +140,9 @@ bool Workspace::MustWait(std::optional<WorkspaceState> goal) {
   }
   if (goal && std::exchange(requests_.front().wish.retries_upgrade, false)) {
     record_.failed_upgrade = {};
-    wanted_image_.reset();
+    wanted_footing_.reset();
   }
-  if (!must_fill || wanted_image_) return false;
+  if (!must_fill || wanted_footing_) return false;
   CheckImage();
   return true;
 }
@@ -138,7 +157,9 @@ Result<> Workspace::ReadSettings() {
   if (std::string layers = fmt::format("{}{}", of_app.text(), record_.settings.text());
       layers != read_layers_) {
     WorkspaceSettings settings = TRY(ResolveSettings(context_.options, of_app, record_.settings));
-    if (settings.image != provisions_.settings.image) wanted_image_.reset();
+    if (settings.image != provisions_.settings.image ||
+        settings.backend != provisions_.settings.backend)
+      wanted_footing_.reset();
     provisions_ = {.settings = std::move(settings), .is_dedicated = !identity.chat.empty()};
     read_layers_ = std::move(layers);
   }
@@ -156,24 +177,30 @@ Result<> Workspace::ReadSettings() {
 }
 
 void Workspace::CheckImage() {
+  const auto take = [this](const Result<std::string>& image) {
+    const Footing target{image.value_or(""), provisions_.settings.backend};
+    const FailedUpgrade& last = record_.failed_upgrade;
+    const bool has_just_failed =
+        target == last.target && Now() < Later(last.time, kUpgradeRetryDelay);
+    wanted_footing_ = has_just_failed ? record_.footing() : target;
+    if (!image) NoteFailedUpgrade(target, image.error().message);
+    if (target == record_.footing()) record_.failed_upgrade = {};
+    // It has no disk to fall back on.
+    if (record_.state == kArchived)
+      wanted_footing_ = {image.value_or(record_.image), target.backend};
+    is_busy_ = false;
+    Advance();
+  };
   is_busy_ = true;
-  work_ = context_.backend->FindImage(
-      provisions_.settings.image, [this](const Result<std::string>& image) {
-        const FailedUpgrade& last = record_.failed_upgrade;
-        const bool has_just_failed =
-            image && *image == last.image && Now() < Later(last.time, kUpgradeRetryDelay);
-        wanted_image_ =
-            image && (!has_just_failed || record_.state == kArchived) ? *image : record_.image;
-        if (!image) NoteFailedUpgrade("", image.error().message);
-        if (image && *image == record_.image) record_.failed_upgrade = {};
-        is_busy_ = false;
-        Advance();
-      });
+  const Result<WorkspaceBackend*> backend = context_.Backend(provisions_.settings.backend);
+  work_ = backend
+              ? (*backend)->FindImage(provisions_.settings.image, take)
+              : Soon(context_.loop, [take, why = backend.error()] { take(std::unexpected(why)); });
 }
 
-void Workspace::NoteFailedUpgrade(const std::string& image, const std::string& cause) {
-  record_.failed_upgrade = {.image = image, .message = ToUtf8(cause), .time = Now()};
-  wanted_image_ = record_.image;
+void Workspace::NoteFailedUpgrade(const Footing& target, const std::string& cause) {
+  record_.failed_upgrade = {.target = target, .message = ToUtf8(cause), .time = Now()};
+  wanted_footing_ = record_.footing();
 }
 
 Situation Workspace::Assess() const {
@@ -181,7 +208,7 @@ Situation Workspace::Assess() const {
           .unfinished = record_.operation,
           .step = record_.step,
           .has_old_settings = wanted_ != applied_,
-          .has_old_image = wanted_image_.value_or(record_.image) != record_.image,
+          .has_old_image = wanted_footing_.value_or(record_.footing()) != record_.footing(),
           .must_absorb = !requests_.empty() && !requests_.front().wish.inflow.archive.name.empty()};
 }
 
@@ -196,7 +223,8 @@ void Workspace::AnswerFirst(const Result<>& result) {
   const Request request = std::move(requests_.front());
   requests_.pop_front();
   if (request.wish.goal == kRunning || request.wish.goal == kPaused) Touch();
-  if (!MayBeBooted(record_)) wanted_image_.reset();  // Its name may mean another by the next start.
+  if (!MayBeBooted(record_))
+    wanted_footing_.reset();  // Its name may mean another by the next start.
   if (const auto done = request.done.lock()) (*done)(result);
 }
 
@@ -208,7 +236,13 @@ void Workspace::Rest() {
 }
 
 void Workspace::Begin(const Transition& transition) {
-  if (std::exchange(record_.operation, &transition) != &transition) record_.step = 0;
+  if (std::exchange(record_.operation, &transition) != &transition) {
+    record_.step = 0;
+    if (transition.adopts_draft) {
+      record_.spare = {std::max(record_.disk.generation, record_.spare.generation) + 1,
+                       wanted_footing_.value_or(record_.footing()).backend};
+    }
+  }
   is_busy_ = true;
   retry_.Cancel();
   RecordStep();
@@ -218,14 +252,16 @@ void Workspace::RecordStep() {
   const Step step = record_.operation->steps.at(record_.step);
   if (step == Step::kPack) record_.archive = {.name = NewId(record_.id + "_") + ".tar.zst"};
   Save([this, step](const Result<>& saved) {
-    if (!saved && !record_.operation->is_teardown) return OnFailure(saved.error());
+    // Only a record that is saved shows that no other replica has taken over.
+    const bool may_go_on = record_.operation->is_teardown && record_.holder.empty();
+    if (!saved && !may_go_on) return OnFailure(saved.error());
     Log(LogLevel::kInfo, "workspace_step")
         .With("id", record_.id)
         .With("operation", record_.operation->name)
         .With("step", NameOf(step));
     MaybeCrash("");
     Steps::Orders orders{.provisions = provisions_,
-                         .draft_image = wanted_image_.value_or(record_.image)};
+                         .draft_image = wanted_footing_.value_or(record_.footing()).image};
     if (step == Step::kAbsorb) orders.inflow = requests_.front().wish.inflow;
     steps_.Take(step, std::move(orders), std::bind_front(&Workspace::OnStepTaken, this));
   });
@@ -240,9 +276,10 @@ void Workspace::OnStepTaken(const Result<>& result) {
   if (taken == Step::kAbsorb) requests_.front().wish.inflow = {};
   if (taken == Step::kAbsorb || taken == Step::kFillDraft) Touch();
   if (++record_.step == operation.undoable_steps && operation.adopts_draft) {
-    ++record_.generation;
-    if (record_.image != wanted_image_) record_.failed_upgrade = {};
-    record_.image = wanted_image_.value_or(record_.image);
+    const std::string image = wanted_footing_.value_or(record_.footing()).image;
+    if (record_.image != image || record_.state != kArchived) record_.failed_upgrade = {};
+    record_.image = image;
+    std::swap(record_.disk, record_.spare);
     record_.startup = {};
   }
   if (record_.step < operation.steps.size()) return RecordStep();
@@ -262,7 +299,7 @@ void Workspace::OnFailure(const Error& error) {
       .With("cause", cause);
   is_busy_ = false;
   if (failed.name == "upgrade" && is_undone) {
-    NoteFailedUpgrade(wanted_image_.value_or(""), cause);
+    NoteFailedUpgrade(wanted_footing_.value_or(Footing()), cause);
     return AdvanceSoon();  // Those who wait get the old one.
   }
   if (failed.name == "create") {
@@ -285,11 +322,13 @@ void Workspace::OnFailure(const Error& error) {
 }
 
 void Workspace::Save(Done<> done) {
+  ++record_.revision;
   work_ = context_.workers.Run(
       [records = context_.records, record = record_] { return records.Save(record); },
-      [this, done = std::move(done)](const Result<>& saved) mutable {
+      [this, done = std::move(done)](const Result<bool>& saved) mutable {
+        if (saved && !*saved) return Abandon();
         is_saved_ = saved.has_value();
-        done(saved);
+        done(saved ? Result<>() : std::unexpected(saved.error()));
       });
 }
 
@@ -302,8 +341,8 @@ void Workspace::SaveAndAdvance() {
   });
 }
 
-void Workspace::OnAgentLost() {
-  if (MayBeBooted(record_)) must_stop_ = {.kind = "crashed", .message = "its agent ended"};
+void Workspace::OnAgentLost(const std::string& cause) {
+  if (MayBeBooted(record_)) must_stop_ = {.kind = "crashed", .message = "its agent ended" + cause};
   AdvanceSoon();
 }
 

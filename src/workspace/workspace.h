@@ -29,6 +29,9 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
   std::unique_ptr<Operation> Reach(Wish wish, Done<> done);
   void Stop(StopReason reason);
 
+  // For when this replica holds it no longer. Nothing more is done to it, and all calls fail.
+  void Abandon();
+
   // Wakes it, and then opens `stream` on its agent. It is not idle while the stream lives.
   void Open(Stream& stream, const Json& request);
 
@@ -48,7 +51,7 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
   bool MustWait(std::optional<WorkspaceState> goal);
   Result<> ReadSettings();
   void CheckImage();
-  void NoteFailedUpgrade(const std::string& image, const std::string& cause);
+  void NoteFailedUpgrade(const Footing& target, const std::string& cause);
   Situation Assess() const;
   Result<> OutcomeFor(WorkspaceState goal) const;
   void AnswerFirst(const Result<>& result);
@@ -61,7 +64,7 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
   void Save(Done<> done);
   void SaveAndAdvance();
 
-  void OnAgentLost();
+  void OnAgentLost(const std::string& cause);
   void HurryStartup();
   void Touch();
   void WatchIdleness();
@@ -73,12 +76,13 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
   std::deque<Request> requests_;
   bool is_busy_ = false;
   bool is_saved_ = true;
+  bool is_abandoned_ = false;
   std::optional<StopReason> must_stop_;  // It has lost its computer, or cannot trust it.
   Provisions provisions_;
-  std::string read_layers_;                  // The text of the settings that those come from,
-  std::string wanted_;                       // the same with the versions of the skills,
-  std::string applied_;                      // and what the computer was last prepared with.
-  std::optional<std::string> wanted_image_;  // Its id, once looked up.
+  std::string read_layers_;                // The text of the settings that those come from,
+  std::string wanted_;                     // the same with the versions of the skills,
+  std::string applied_;                    // and what the computer was last prepared with.
+  std::optional<Footing> wanted_footing_;  // Once looked up.
   Steps steps_;
   std::unique_ptr<Operation> work_;
   std::unique_ptr<Operation> advancing_;

@@ -22,40 +22,46 @@ class WorkspaceService::Ensuring final : public Operation {
         done_(std::move(done)) {}
 
   Result<> Look() {
-    Workspace* workspace = TRY(service_.Find(identity_));
-    if (workspace == nullptr && image_.empty()) return FindImage();
-    if (workspace == nullptr) {
-      workspace = &service_.Revive({.id = NewId("ws_"),
-                                    .identity = identity_,
-                                    .image = image_,
-                                    .created_at = Now(),
-                                    .used_at = Now(),
-                                    .settings = MergeSettings(Json(), own_settings_)});
+    Custody& custody = service_.custody_;
+    Result<WorkspaceRecord> found = custody.Find(identity_);
+    if (Is(found, ErrorKind::kNotFound)) {
+      if (footing_.image.empty()) return FindImage();
+      TRY(custody.Create({.id = NewId("ws_"),
+                          .identity = identity_,
+                          .image = footing_.image,
+                          .disk{.backend = footing_.backend},
+                          .created_at = Now(),
+                          .used_at = Now(),
+                          .settings = MergeSettings(Json(), own_settings_)}));
+      found = custody.Find(identity_);
     }
-    waiting_ = workspace->Reach(wish_, [this, workspace](const Result<>& reached) {
-      const WorkspaceState state = workspace->record().state;
-      // The chat's files are in the user's workspace now.
-      if (state == WorkspaceState::kMerged) identity_.chat.clear();
-      if (state == WorkspaceState::kDeleted || state == WorkspaceState::kMerged) return LookAgain();
-      Finish(reached ? Result<WorkspaceRecord>(workspace->record())
-                     : std::unexpected(reached.error()));
-    });
+    waiting_ = TRY(custody.Reach(
+        TRY(found), wish_, [this](const Result<>& reached, const WorkspaceRecord& now) {
+          // The chat's files are in the user's workspace now.
+          if (now.state == WorkspaceState::kMerged) identity_.chat.clear();
+          const bool has_gone = now.state == WorkspaceState::kDeleted &&
+                                (reached || Is(reached, ErrorKind::kNotFound));
+          if (has_gone || now.state == WorkspaceState::kMerged) return LookAgain();
+          Finish(reached ? Result<WorkspaceRecord>(now) : std::unexpected(reached.error()));
+        }));
     return {};
   }
 
  private:
   Result<> FindImage() {
     const WorkspaceContext& context = service_.context_;
-    if (service_.disk_watch_ && service_.disk_watch_->IsHostLow()) {
+    const Json of_app = TRY(context.reader.SettingsOfApp(identity_.project, identity_.app));
+    const WorkspaceSettings settings = TRY(ResolveSettings(context.options, of_app, own_settings_));
+    WorkspaceBackend& backend = *TRY(context.UsableBackend(settings.backend));
+    if (service_.disk_watch_ && service_.disk_watch_->IsLow(backend)) {
       return Fail(fmt::format("the host's disk has less than {} MiB free (workspaces.reserve_mib)",
                               context.options.reserve.count),
                   ErrorKind::kStorageFull);
     }
-    const Json of_app = TRY(context.reader.SettingsOfApp(identity_.project, identity_.app));
-    const WorkspaceSettings settings = TRY(ResolveSettings(context.options, of_app, own_settings_));
-    waiting_ = context.backend->FindImage(settings.image, [this](const Result<std::string>& image) {
+    footing_.backend = settings.backend;
+    waiting_ = backend.FindImage(settings.image, [this](const Result<std::string>& image) {
       if (!image) return Finish(std::unexpected(image.error()));
-      image_ = *image;
+      footing_.image = *image;
       LookAgain();
     });
     return {};
@@ -72,12 +78,12 @@ class WorkspaceService::Ensuring final : public Operation {
   Json own_settings_;
   Workspace::Wish wish_;
   Found done_;
-  std::string image_;
+  Footing footing_;
   std::unique_ptr<Operation> waiting_;
 };
 
 WorkspaceService::WorkspaceService(EventLoop& loop, Storage& storage, Dialer& dialer,
-                                   WorkspaceBackend* backend, WorkspaceOptions options)
+                                   WorkspaceBackends backends, WorkspaceOptions options)
     : context_{.loop = loop,
                .workers = storage.workers(),
                .records = WorkspaceRecords(storage.database()),
@@ -85,30 +91,43 @@ WorkspaceService::WorkspaceService(EventLoop& loop, Storage& storage, Dialer& di
                .reader = WorkspaceRecords(storage.reader()),
                .skill_reader = Skills(storage.reader(), storage.archives()),
                .archives = storage.archives(),
-               .backend = backend,
+               .backends = std::move(backends),
+               .replicas = storage.replicas(),
                .dialer = dialer,
                .options = std::move(options),
-               .hand_over = std::bind_front(&WorkspaceService::HandOver, this)} {
-  if (backend == nullptr) {
-    MarkUnavailable("it has no back end for them");
+               .hand_over = std::bind_front(&WorkspaceService::HandOver, this)},
+      custody_(context_) {
+  if (has_backend()) {
+    disk_watch_.emplace(context_, custody_.live());
   } else {
-    disk_watch_.emplace(context_, live_);
+    MarkUnavailable("it has no back end for them");
   }
+}
+
+bool WorkspaceService::has_backend() const {
+  return std::ranges::any_of(context_.backends,
+                             [](const auto& entry) { return entry.second.has_value(); });
 }
 
 void WorkspaceService::MarkUnavailable(const std::string& why) {
   availability_ = Fail("this server has no workspaces: " + why, ErrorKind::kWorkspacesUnavailable);
 }
 
+Result<bool> WorkspaceService::IsArchiveRecorded(const std::string& name) const {
+  return std::ranges::count(TRY(context_.records.ArchivesInUse()), name) > 0;
+}
+
 Result<> WorkspaceService::Recover() {
-  TRY(context_.archives.Recover([this](const std::string& name) -> Result<bool> {
-    return std::ranges::count(TRY(context_.reader.ArchivesInUse()), name) > 0;
-  }));
-  if (context_.backend == nullptr) return {};
-  std::vector<WorkspaceRecord> records = TRY(context_.reader.Unsettled());
-  for (WorkspaceRecord& record : records) Revive(std::move(record));
-  idle_archiver_.emplace(context_, live_, std::bind_front(&WorkspaceService::Order, this));
+  TRY(context_.archives.Recover(std::bind_front(&WorkspaceService::IsArchiveRecorded, this)));
+  if (!has_backend()) return {};
+  TRY(custody_.Recover());
+  idle_archiver_.emplace(context_, custody_.live(),
+                         std::bind_front(&WorkspaceService::Order, this));
   return {};
+}
+
+Result<> WorkspaceService::SweepArchives() const {
+  return context_.archives.Sweep(std::bind_front(&WorkspaceService::IsArchiveRecorded, this));
 }
 
 Result<> WorkspaceService::CheckUsable(const Project& project, const std::string& app) const {
@@ -122,45 +141,11 @@ Result<> WorkspaceService::CheckUsable(const Project& project, const std::string
               ErrorKind::kWorkspacesDisabled);
 }
 
-Workspace& WorkspaceService::Revive(WorkspaceRecord record) {
-  std::shared_ptr<Workspace>& workspace = live_[record.id];
-  if (workspace) return *workspace;
-  live_ids_[record.identity] = record.id;
-  auto forget = [this, id = record.id, identity = record.identity] {
-    // A successor may have its identity by now.
-    if (const auto found = live_ids_.find(identity);
-        found != live_ids_.end() && found->second == id)
-      live_ids_.erase(found);
-    live_.erase(id);
-  };
-  workspace = std::make_shared<Workspace>(context_, std::move(record), std::move(forget));
-  return *workspace;
-}
-
 Result<WorkspaceRecord> WorkspaceService::Get(const Project& project, const std::string& id) const {
-  const auto live = live_.find(id);
-  std::vector<WorkspaceRecord> found =
-      live != live_.end() ? std::vector{live->second->record()} : TRY(context_.reader.WithId(id));
-  if (found.empty() || found[0].identity.project != project.name ||
-      found[0].state == WorkspaceState::kDeleted) {
-    return Fail("there is no workspace " + Quoted(id), ErrorKind::kNotFound);
-  }
-  return std::move(found[0]);
-}
-
-Result<Workspace*> WorkspaceService::Load(const Project& project, const std::string& id) {
-  WorkspaceRecord record = TRY(Get(project, id));
-  if (context_.backend == nullptr) TRY(availability_);
-  return &Revive(std::move(record));
-}
-
-Result<Workspace*> WorkspaceService::Find(const WorkspaceIdentity& identity) {
-  if (const auto id = live_ids_.find(identity); id != live_ids_.end()) {
-    Workspace* workspace = live_.at(id->second).get();
-    return workspace->record().state == WorkspaceState::kDeleted ? nullptr : workspace;
-  }
-  std::vector<WorkspaceRecord> stored = TRY(context_.reader.WithIdentity(identity));
-  return stored.empty() ? nullptr : &Revive(std::move(stored[0]));
+  Result<WorkspaceRecord> found = custody_.Find(id);
+  if (found ? found->identity.project == project.name : !Is(found, ErrorKind::kNotFound))
+    return found;
+  return Fail("there is no workspace " + Quoted(id), ErrorKind::kNotFound);
 }
 
 auto WorkspaceService::Ensure(const Project& project, const WorkspaceIdentity& identity,
@@ -183,7 +168,7 @@ auto WorkspaceService::HandOver(const WorkspaceRecord& source, Done<std::string>
   const Workspace::Wish wish{
       .goal = WorkspaceState::kStopped,
       .inflow{.archive = source.archive, .chat = std::exchange(target.chat, "")},
-      .reason{.kind = "consolidation", .message = "chats' workspaces were being merged"}};
+      .reason = ForConsolidation()};
   auto ensuring = std::make_unique<Ensuring>(
       *this, target, source.settings, wish,
       [done = std::move(done)](Result<WorkspaceRecord> found) mutable {
@@ -195,31 +180,36 @@ auto WorkspaceService::HandOver(const WorkspaceRecord& source, Done<std::string>
 
 auto WorkspaceService::Reach(const Project& project, const std::string& id,
                              const Workspace::Wish& wish, Found done) -> Started {
-  Workspace& workspace = *TRY(Load(project, id));
-  if (wish.goal == WorkspaceState::kRunning)
-    TRY(CheckUsable(project, workspace.record().identity.app));
-  return workspace.Reach(wish, [&workspace,
-                                done = std::move(done)](const Result<>& reached) mutable {
-    done(reached ? Result<WorkspaceRecord>(workspace.record()) : std::unexpected(reached.error()));
-  });
+  WorkspaceRecord record = TRY(Get(project, id));
+  if (!has_backend()) TRY(availability_);
+  if (wish.goal == WorkspaceState::kRunning) TRY(CheckUsable(project, record.identity.app));
+  const std::string& backend = record.disk.backend;
+  if (wish.goal == WorkspaceState::kPaused && !backend.empty() &&
+      !TRY(context_.Backend(backend))->capabilities().pause)
+    return Fail(fmt::format("the back end {} cannot pause a workspace; stop it instead", backend),
+                ErrorKind::kUnsupported);
+  return custody_.Reach(
+      std::move(record), wish,
+      [done = std::move(done)](const Result<>& reached, const WorkspaceRecord& now) mutable {
+        done(reached ? Result<WorkspaceRecord>(now) : std::unexpected(reached.error()));
+      });
 }
 
 auto WorkspaceService::Order(const std::string& id, const Workspace::Wish& wish, Done<> done)
     -> Started {
   TRY(availability_);
-  if (live_.contains(id)) return live_[id]->Reach(wish, std::move(done));
-  std::vector<WorkspaceRecord> found = TRY(context_.reader.WithId(id));
-  if (found.empty()) return Fail("the workspace has been deleted", ErrorKind::kNotFound);
-  return Revive(std::move(found[0])).Reach(wish, std::move(done));
+  return custody_.Reach(
+      TRY(custody_.Find(id)), wish,
+      [done = std::move(done)](const Result<>& reached, const WorkspaceRecord&) mutable {
+        done(reached);
+      });
 }
 
 Result<std::unique_ptr<Stream>> WorkspaceService::Call(const Project& project,
                                                        const std::string& id, const Json& call) {
-  Workspace& workspace = *TRY(Load(project, id));
-  TRY(CheckUsable(project, workspace.record().identity.app));
-  auto stream = std::make_unique<Stream>();
-  workspace.Open(*stream, call);
-  return stream;
+  WorkspaceRecord record = TRY(Get(project, id));
+  TRY(CheckUsable(project, record.identity.app));
+  return custody_.Call(std::move(record), call);
 }
 
 std::unique_ptr<Operation> WorkspaceService::List(
@@ -230,7 +220,8 @@ std::unique_ptr<Operation> WorkspaceService::List(
       [this, done = std::move(done)](Result<std::vector<WorkspaceRecord>> records) mutable {
         for (std::size_t i = 0; records && i < records->size(); ++i) {
           WorkspaceRecord& record = records->at(i);
-          if (live_.contains(record.id)) record.used_at = live_[record.id]->record().used_at;
+          const auto live = custody_.live().find(record.id);
+          if (live != custody_.live().end()) record.used_at = live->second->record().used_at;
         }
         done(std::move(records));
       });
@@ -238,7 +229,7 @@ std::unique_ptr<Operation> WorkspaceService::List(
 
 std::size_t WorkspaceService::CountBooted() const {
   return std::ranges::count_if(
-      live_, [](const auto& entry) { return entry.second->computer() != nullptr; });
+      custody_.live(), [](const auto& entry) { return entry.second->computer() != nullptr; });
 }
 
 }  // namespace sandlot

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "project/storage.h"
-#include "workspace/disk_watch.h"
+#include "workspace/custody.h"
 #include "workspace/idle_archiver.h"
 
 namespace sandlot {
@@ -12,8 +12,7 @@ class WorkspaceService {
   using Found = std::move_only_function<void(Result<WorkspaceRecord>)>;
   using Started = Result<std::unique_ptr<Operation>>;
 
-  // `backend` is null if there is none.
-  WorkspaceService(EventLoop& loop, Storage& storage, Dialer& dialer, WorkspaceBackend* backend,
+  WorkspaceService(EventLoop& loop, Storage& storage, Dialer& dialer, WorkspaceBackends backends,
                    WorkspaceOptions options);
 
   // Stopping and deleting go on, if there is a back end.
@@ -21,6 +20,9 @@ class WorkspaceService {
 
   // Finishes or undoes what the last daemon left, and starts archiving idle ones.
   Result<> Recover();
+
+  // Removes what replicas that died left in the blob store. It blocks.
+  Result<> SweepArchives() const;
 
   const Result<>& availability() const { return availability_; }
 
@@ -54,16 +56,18 @@ class WorkspaceService {
   class Ensuring;
 
   Started HandOver(const WorkspaceRecord& source, Done<std::string> done);
-  Workspace& Revive(WorkspaceRecord record);
-  Result<Workspace*> Load(const Project& project, const std::string& id);
-  Result<Workspace*> Find(const WorkspaceIdentity& identity);  // Null if there is none.
+  Result<bool> IsArchiveRecorded(const std::string& name) const;
+  bool has_backend() const;
 
   WorkspaceContext context_;
   Result<> availability_;
-  LiveWorkspaces live_;
-  std::map<WorkspaceIdentity, std::string> live_ids_;
+  Custody custody_;
   std::optional<DiskWatch> disk_watch_;
   std::optional<IdleArchiver> idle_archiver_;
 };
+
+inline StopReason ForConsolidation() {
+  return {"consolidation", "chats' workspaces were being merged"};
+}
 
 }  // namespace sandlot

@@ -1,9 +1,13 @@
 """A real daemon on a loopback port, and a look at its processes from the host's side."""
 
+import contextlib
 import copy
+import hashlib
 import http.client
 import json
 import os
+import re
+import sqlite3
 import subprocess
 import textwrap
 import time
@@ -15,6 +19,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SANDLOT = str(ROOT / "build/sandlot")
 KEY = "test-key"
+BACKEND = os.environ.get("SANDLOT_BACKEND", "native")
 PATIENCE = 240  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
 
 
@@ -36,7 +41,7 @@ def environment(**settings):
     inherited = {
         name: value for name, value in os.environ.items()
         if not name.startswith("SANDLOT_")
-        or name.startswith(("SANDLOT_IMAGE_", "SANDLOT_RUNS_"))
+        or name.startswith(("SANDLOT_BACKEND", "SANDLOT_IMAGE_", "SANDLOT_RUNS_"))
     }
     ours = {f"SANDLOT_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
     return inherited | ours
@@ -95,7 +100,7 @@ class Process:
 
     def descendants(self):
         children = {}
-        for process in (Process(int(name)) for name in os.listdir("/proc") if name.isdigit()):
+        for process in processes():
             if stat := process.read("stat"):
                 children.setdefault(int(stat.rsplit(")", 1)[1].split()[1]), []).append(process)
         found = list(children.get(self.pid, []))
@@ -104,11 +109,33 @@ class Process:
         return found
 
 
+def processes():
+    return [Process(int(name)) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def s3(target, *options):
+    return subprocess.check_output([
+        "curl", "-fsS", "--aws-sigv4", "aws:amz:us-east-1:s3", "-u", "test:testsecret", "-H",
+        "x-amz-content-sha256: UNSIGNED-PAYLOAD", *options,
+        f"{os.environ['AWS_ENDPOINT_URL']}/bucket/{target}"])
+
+
+def shared_store(name):
+    """Settings for a database and a place in the bucket of that name's own."""
+    schema = "s" + hashlib.md5(str(name).encode()).hexdigest()
+    subprocess.run(["psql", os.environ["TEST_POSTGRES"], "-qc",
+                    f"CREATE SCHEMA IF NOT EXISTS {schema}"], check=True, capture_output=True)
+    return {"database": f"{os.environ['TEST_POSTGRES']}?options=-csearch_path%3D{schema}",
+            "blobs": f"s3://bucket/{schema}"}
+
+
 class Daemon:
     def __init__(self, directory, *arguments, under=(), **settings):
         """`under` is a command that execs the daemon, such as one that enters a namespace."""
         self.directory = Path(directory)
         self.key = KEY
+        settings = (shared_store(directory) if os.environ.get("TEST_SHARED") else {}) | settings
+        self.store = {name: settings.get(name) for name in ("database", "blobs")}
         self.log_path = self.directory / "log"
         command = [SANDLOT, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{directory}/data"]
         with open(self.log_path, "w") as log, open(self.directory / "stdout", "w") as stdout:
@@ -135,7 +162,7 @@ class Daemon:
         self.popen.wait(PATIENCE)
 
     def cli(self, *arguments, **options):
-        done = sandlot(*arguments, "--data-dir", self.directory / "data", **options)
+        done = sandlot(*arguments, "--data-dir", self.directory / "data", **self.store | options)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -144,6 +171,22 @@ class Daemon:
         client = copy.copy(self)
         client.key = self.cli("key", "create", "--project", name or os.urandom(6).hex()).strip()
         return client
+
+    def blobs(self, folder):
+        """The names of those that are stored."""
+        if not self.store["blobs"]:
+            return [p.name for p in (self.directory / "data" / folder).iterdir() if p.is_file()]
+        prefix = f"{self.store['blobs'].split('/')[-1]}%2F{folder}%2F"
+        listing = s3(f"?delimiter=%2F&list-type=2&prefix={prefix}").decode()
+        return re.findall("<Key>[^<]*/([^<]+)</Key>", listing)
+
+    def query(self, sql):
+        """The first row's first column, as text."""
+        if self.store["database"]:
+            return subprocess.check_output(["psql", self.store["database"], "-Atc", sql],
+                                           text=True).strip()
+        with contextlib.closing(sqlite3.connect(self.directory / "data/sandlot.db")) as database:
+            return str(database.execute(sql).fetchone()[0])
 
     def stored_bytes(self):
         return b"".join(p.read_bytes() for p in (self.directory / "data").rglob("*") if p.is_file())
@@ -221,8 +264,9 @@ class Daemon:
         return self.run("javascript", *arguments, **members)
 
     def find(self, *arguments):
-        """The live processes of this daemon that were started with exactly these arguments."""
-        return [p for p in self.process.descendants() if p.arguments == list(arguments)]
+        """The live processes of this daemon, or of the rig, with exactly these arguments."""
+        among = self.process.descendants() if BACKEND == "native" else processes()
+        return [p for p in among if p.arguments == list(arguments)]
 
     def hold(self, marker, **members):
         """Starts a run that lasts until its `sleep MARKER` is killed; returns it and that sleep."""

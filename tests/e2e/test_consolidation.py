@@ -35,6 +35,7 @@ def test_only_the_root_key_may_and_it_may_nothing_else(daemon):
     assert daemon.call("GET", "/v1/workspaces", Authorization=f"Bearer {ROOT_KEY}").status == 401
 
 
+@pytest.mark.store
 def test_each_chat_gets_its_directory_and_skills_are_shared(daemon):
     skill = "mkdir -p projects/pdf projects/code; echo pdf >projects/pdf/SKILL.md"
     one, two = chat(daemon, "ann", "c1", skill), chat(daemon, "ann", "a/b", skill)

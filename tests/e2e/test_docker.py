@@ -16,7 +16,7 @@ import pytest
 from harness import (PATIENCE, ROOT, SANDLOT, Process, answer, assert_refused, failure, outputs,
                      sandlot, sleeper, wait_until)
 
-pytestmark = pytest.mark.docker
+pytestmark = pytest.mark.rigged
 
 TRIVIAL = "def run(): return {}"
 

@@ -37,6 +37,7 @@ def stored(daemon):
     return [p for p in (daemon.directory / "data/files").rglob("*") if p.is_file()]
 
 
+@pytest.mark.store
 @pytest.mark.parametrize("name", ["销售 报表 (1).xlsx", 'a"b\r\nX-Evil: 1;%41+\\.html', ".hidden"])
 def test_bytes_and_names_pass_unchanged(client, name):
     reference = client.upload(name, BYTES)
@@ -91,6 +92,7 @@ def test_ranges(daemon, header, status, part):
     assert response.getheader("Content-Range") == (None if status == 200 else f"bytes {span}/10")
 
 
+@pytest.mark.store
 def test_head_and_conditional_ranges_on_one_connection(daemon):
     url = daemon.upload("a", BYTES)["url"]
     connection = http.client.HTTPConnection("127.0.0.1", daemon.port, timeout=PATIENCE)
@@ -106,6 +108,7 @@ def test_head_and_conditional_ranges_on_one_connection(daemon):
     assert ask("GET", Range="bytes=5-", **{"If-Range": '"other"'})[1] == BYTES
 
 
+@pytest.mark.store
 def test_listing_and_deleting(client):
     uploaded = [client.upload(f"{n}.txt", iter([b"in ", b"chunks"])) for n in range(5)]
     first = client.ok("GET", "/v1/files?limit=3")
@@ -122,6 +125,7 @@ def test_listing_and_deleting(client):
     assert_refused(client.call("GET", "/v1/files?limit=0"), 400, "invalid_request", "limit")
 
 
+@pytest.mark.store
 def test_other_files_are_listed_but_not_inputs_that_were_left_alone(client):
     inputs = {name: client.upload("same.txt", name.encode()) for name in ("kept", "edited")}
     reply = client.python("""
@@ -231,6 +235,7 @@ def test_limits_on_size_and_count(start_daemon):
     assert len(stored(daemon)) == 4
 
 
+@pytest.mark.store
 def test_the_largest_file_goes_in_and_out_in_little_memory(start_daemon):
     daemon = start_daemon()
     before = int(daemon.process.status["VmHWM"][0])
@@ -259,6 +264,7 @@ def test_what_was_acknowledged_survives_a_crash_and_nothing_else_does(start_daem
     assert daemon.download(kept) == BYTES and len(stored(daemon)) == 2
 
 
+@pytest.mark.store
 def test_files_expire(start_daemon):
     daemon = start_daemon(files_expiry_seconds=1)
     reference = daemon.upload("a", b"x")

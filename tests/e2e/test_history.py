@@ -1,9 +1,10 @@
 import contextlib
 import datetime
-import sqlite3
 from urllib.parse import quote
 
 from prometheus_client.parser import text_string_to_metric_families
+
+import pytest
 
 from harness import answer, assert_refused, events, failure, outputs, sleeper, wait_until
 
@@ -15,6 +16,7 @@ def listed(client, query=""):
     return [run["id"] for run in client.ok("GET", f"/v1/runs?{query}")["runs"]]
 
 
+@pytest.mark.store
 def test_a_run_can_be_looked_up_at_once_with_all_that_its_reply_had(client):
     for reply in client.python(ECHO, {"n": 2 ** 70}), client.python("print('before')\n1/0"):
         record = client.ok("GET", f"/v1/runs/{reply['id']}")
@@ -24,6 +26,7 @@ def test_a_run_can_be_looked_up_at_once_with_all_that_its_reply_had(client):
     assert (first["code"], first["inputs"]) == (ECHO, {"n": 2 ** 70})
 
 
+@pytest.mark.store
 def test_filters_and_pages(client):
     good = client.python(ECHO, execution_id="e", node_id="a")["id"]
     between = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=8))).isoformat()
@@ -45,6 +48,7 @@ def test_filters_and_pages(client):
     client.release(960)
 
 
+@pytest.mark.store
 def test_submit_poll_and_cancel(client):
     finishing, doomed = client.submit(sleeper(961)), client.submit(f"print('hi')\n{sleeper(962)}")
     client.release(961)
@@ -62,6 +66,7 @@ def test_submit_poll_and_cancel(client):
     failure(answer(connection).json, "cancelled")
 
 
+@pytest.mark.store
 def test_the_console_streams_while_the_run_goes_on(client):
     url = client.submit("import os, sys\nprint('先', end='')\nos.system('sleep 964')\n"
                         "sys.stderr.write('a\\n\\ndata: b')\ndef run(): return {'n': 1}",
@@ -76,6 +81,7 @@ def test_the_console_streams_while_the_run_goes_on(client):
     assert [name for name, _ in replay] == ["stdout", "stderr", "result"]
 
 
+@pytest.mark.store
 def test_a_request_with_an_idempotency_key_runs_once(client, daemon):
     first = client.call("POST", "/v1/runs", DRAW, Idempotency_Key="k")
     again = client.call("POST", "/v1/runs", DRAW, Idempotency_Key="k")
@@ -93,6 +99,7 @@ def test_a_request_with_an_idempotency_key_runs_once(client, daemon):
     assert len(listed(client)) == 3
 
 
+@pytest.mark.store
 def test_retries_join_a_run_whose_client_has_gone(client):
     headers = {"Authorization": f"Bearer {client.key}", "Idempotency-Key": "k"}
     request = {"language": "python", "code": sleeper(965)}
@@ -105,6 +112,7 @@ def test_retries_join_a_run_whose_client_has_gone(client):
     assert len(listed(client)) == 1
 
 
+@pytest.mark.store
 def test_after_a_crash_nothing_runs_twice_or_stays_running(start_daemon):
     daemon = start_daemon()
     done = daemon.ok("POST", "/v1/runs", DRAW, Idempotency_Key="done")
@@ -154,10 +162,10 @@ def test_values_can_be_left_out_and_large_ones_are(start_daemon, client):
 
 
 def count_rows(daemon):
-    with contextlib.closing(sqlite3.connect(daemon.directory / "data/sandlot.db")) as database:
-        return database.execute("SELECT count(*) FROM runs").fetchone()[0]
+    return int(daemon.query("SELECT count(*) FROM runs"))
 
 
+@pytest.mark.store
 def test_retention_by_size_and_by_age(start_daemon):
     daemon = start_daemon(history_size_mib=1)
     ids = [daemon.python(ECHO, {"text": "x" * 50_000})["id"] for _ in range(30)]

@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from harness import KEY, answer, outputs, wait_until
+from harness import BACKEND, KEY, answer, outputs, wait_until
 
 pytestmark = pytest.mark.jail
 
@@ -163,8 +163,10 @@ def test_the_only_network_is_the_runs_own_loopback(daemon):
             errno_of(socket.socket(socket.AF_UNIX).connect, inputs.name),
             errno_of(socket.create_connection,
                      (own := socket.create_server(("127.0.0.1", 0))).getsockname())
-        """, port=tcp.getsockname()[1], name=name) == [
-            ["lo"], [], errno.ECONNREFUSED, errno.ECONNREFUSED, 0]
+        """, port=tcp.getsockname()[1], name=name)[(2 if BACKEND == "kubernetes" else 0):] == [
+            # A pod has an interface, and its policy does the rest.
+            *([] if BACKEND == "kubernetes" else [["lo"], []]),
+            errno.ECONNREFUSED, errno.ECONNREFUSED, 0]
 
 
 @pytest.mark.conformance

@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness import Daemon, answer, failure, outputs
+from harness import BACKEND, Daemon, answer, failure, outputs
+
+REUSES = 8 if BACKEND == "native" else 1
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,7 @@ def test_memory(strict):
     reply = strict.python(code, {"mib": 200})
     assert_names(reply, "memory", "96 MiB", "limits.memory_mib")
     assert reply["stdout"] == "start\n"
-    for _ in range(8):  # Enough to meet that slot again, with its counters and its peak.
+    for _ in range(REUSES):  # Enough to meet that slot again, with its counters and its peak.
         reply = strict.python(code, {"mib": 30})
         assert outputs(reply) == {"size": 30 << 20}
         assert 30 << 20 < reply["usage"]["peak_memory_bytes"] < 70 << 20
@@ -81,9 +83,12 @@ def test_memory_of_all_runs_together(start_daemon):
 def test_processes(strict):
     code = "import os, time\ndef run(i):\n" \
            " for _ in range(i.count):\n  os.fork() or time.sleep(600)\n return {}"
-    assert_names(strict.python(code, {"count": 16}), "process_limit", "16", "limits.processes")
+    # Only its node can limit a pod's, and the rig's allows 256.
+    spawning = "import os\nwhile True: os.posix_spawnp('sleep', ['sleep', '600'], {})"
+    reply = strict.python(spawning if BACKEND == "kubernetes" else code, {"count": 16})
+    assert_names(reply, "process_limit", "16", "limits.processes")
     assert outputs(strict.python(code, {"count": 15})) == {}
-    for _ in range(8):  # Its slot's counter must not be held against a later run.
+    for _ in range(REUSES):  # Its slot's counter must not be held against a later run.
         failure(strict.python("1 / 0"), "exception")
 
 

@@ -121,6 +121,7 @@ def test_a_bad_request_for_a_link_is_named(workspace, members, status, cause):
     assert refusal.status == status and cause in refusal.json["error"]["message"]
 
 
+@pytest.mark.store
 def test_links_use_the_public_url_and_outlive_a_restart(start_daemon):
     daemon = start_daemon(previews_public_url="https://preview.example/")
     workspace = Workspace(daemon)
@@ -164,6 +165,7 @@ def port(workspace):
     return url
 
 
+@pytest.mark.conformance
 def test_a_port_takes_any_request_and_streams_both_ways(port):
     body = os.urandom(5 << 20)
     for given in body, iter([body[:9], body[9:]]):

@@ -1,10 +1,13 @@
 import copy
 
+import pytest
+
 from harness import answer, assert_refused, fields, outputs, problems, sandlot, sleeper, wait_until
 
 NOTHING = "def run(): return {}"
 
 
+@pytest.mark.store
 def test_keys_are_made_listed_and_revoked_beside_a_running_daemon(daemon):
     client = copy.copy(daemon)
     client.key = daemon.cli("key", "create", "--project", "shop", "--label", "night job").strip()
@@ -33,6 +36,7 @@ def test_commands_name_what_is_wrong(daemon, tmp_path):
         assert done.returncode == 2 and cause in done.stderr, done.stderr
 
 
+@pytest.mark.store
 def test_nothing_of_one_project_exists_for_another(daemon):
     owner, stranger = daemon.project(), daemon.project()
     file = owner.upload("a", b"x")

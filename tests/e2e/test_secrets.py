@@ -18,6 +18,7 @@ def assert_hidden(thing):
     assert "s3cr3" not in json.dumps(thing) and "***" in json.dumps(thing), thing
 
 
+@pytest.mark.store
 def test_a_run_gets_only_the_secrets_that_it_names(client):
     client.ok("PUT", "/v1/secrets/OTHER", {"value": "x"})
     python = "import os\ndef run(): return {'seen': os.popen('printenv TOKEN OTHER').read()}"
@@ -29,6 +30,7 @@ def test_a_run_gets_only_the_secrets_that_it_names(client):
     assert_refused(client.request(request), 404, "not_found", 'no secret "NONE"')
 
 
+@pytest.mark.store
 def test_a_value_can_be_written_but_never_read(client):
     assert [s["name"] for s in client.ok("GET", "/v1/secrets")["secrets"]] == ["TOKEN"]
     assert "s3cr3" not in client.call("GET", "/v1/secrets").text

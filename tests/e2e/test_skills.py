@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from archives import zipped
-from harness import assert_refused
+from harness import BACKEND, assert_refused
 from workspaces import Workspace
 
 
@@ -21,6 +21,8 @@ def path_of(package):
     return f"projects/{package['name']}@{package['version']}"
 
 
+@pytest.mark.store
+@pytest.mark.conformance
 def test_a_published_skill_is_installed_for_an_app_and_listed(client):
     package = publish(client, {
         "skills/chart/SKILL.md": manual("chart", '"Draws: charts"'),
@@ -36,12 +38,14 @@ def test_a_published_skill_is_installed_for_an_app_and_listed(client):
         ("表格", "Reads tables", f"{top}/skills/表格/skill.md")]
     assert listed["packages"][0]["entrypoint"]["stdout"] == "ready\n"
     assert workspace.sh(f"{top}/skills/chart/draw", chat="c") == "drawn"
-    workspace.post("/stop")
+    if BACKEND != "kubernetes":
+        workspace.post("/stop")
     assert workspace.sh("cat entered seen").split() == [top, top.rsplit("/", 1)[1]]
     workspace.post("/archive")  # What it installed outside /workspace is gone.
     assert workspace.sh("cat entered").split() == [top, top]
 
 
+@pytest.mark.store
 def test_a_new_version_replaces_the_old_unless_that_is_pinned(client):
     old = publish(client, {"SKILL.md": manual("notes"), "n": "1"})
     follows = Workspace(client, skills=["notes"])
@@ -131,6 +135,7 @@ def test_one_that_does_not_fit_is_not_half_installed(client):
     assert workspace.sh("ls projects/a@* | wc -l") == "41"
 
 
+@pytest.mark.store
 def test_a_skill_is_edited_and_published_from_its_own_workspace(client):
     first = publish(client, {"SKILL.md": manual("notes"), "kept": "k"})
     record = client.ok("POST", "/v1/skills/notes/workspace")

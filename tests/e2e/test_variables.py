@@ -60,6 +60,7 @@ def test_what_cannot_be_meant_is_refused(host, members, cause):
     assert_refused(host.request(request), 400, "invalid_request", cause)
 
 
+@pytest.mark.store
 def test_outputs_and_files_pass_from_node_to_node_and_out_to_the_host(client):
     first = client.javascript("""
         function main() {
@@ -105,6 +106,7 @@ def test_a_template_cannot_outgrow_a_request(client):
     assert len(outputs(read(client, "{{n.mib}}" * 2))["v"]) == 2 << 20
 
 
+@pytest.mark.store
 def test_variables_survive_a_crash_and_then_expire(start_daemon):
     daemon = start_daemon()
     daemon.python("def run(): return {'n': 1}", execution_id="kept", node_id="a")

@@ -13,20 +13,7 @@ import pytest
 
 from archives import tar, zstd
 from harness import assert_refused, wait_until
-from workspaces import OTHER_IMAGE, Workspace
-
-AWKWARD_FILES = r"""
-    mkdir -p empty/deeper "$(printf 'd%.0s/' {1..300})" locked; chmod 1777 empty
-    for name in ' a b ' $'new\nline' $'\xff\xfe' -rf 表😀 'a\b' é $'e\xcc\x81' manifest.json ._a \
-        "$(printf 'n%.0s' {1..255})" locked/in; do echo "$name" >"./$name"; done
-    head -c 3M /dev/urandom >big; ln big hard; chown 10001:33 big; chmod 6750 big
-    ln -s /etc/passwd absolute; ln -s $'../\xff' dangling; ln -s loop loop; mkfifo pipe
-    truncate -s 5G sparse; echo end >>sparse; truncate -s 1M hole; touch nothing; chmod 0 locked
-    touch -h -d @1000000000.123456789 big absolute empty; touch -d @-5 nothing"""
-SURVEY = r"""
-    stat -c '%a %u' .; find . -mindepth 1 -printf '%p %y %m %U:%G %T@ %n %l\n' | sort | base64
-    find . -type f -size -9M -print0 | sort -z | xargs -0 cat | md5sum
-    stat -c %s sparse; tail -c 4 sparse; du -s --block-size=10M ."""
+from workspaces import AWKWARD_FILES, OTHER_IMAGE, SURVEY, Workspace
 
 
 @pytest.mark.parametrize("disk", ["image", "directory"])
@@ -58,6 +45,7 @@ def test_a_full_disk_can_be_archived_and_restored(client):
     assert workspace.sh("md5sum all") == before
 
 
+@pytest.mark.store
 def test_an_export_is_a_plain_tar_and_restores_nothing(workspace):
     workspace.write("a/b", b"content")
     for state in "running", "archived":
@@ -113,6 +101,7 @@ def test_the_disk_stays_if_the_archive_cannot_be_stored(start_daemon, tmp_path):
     assert workspace.wait_for("stopped") and workspace.read("a") == b"kept"
 
 
+@pytest.mark.store
 def test_an_idle_workspace_is_archived_also_across_a_restart(start_daemon):
     daemon = start_daemon()
     old = Workspace(daemon)

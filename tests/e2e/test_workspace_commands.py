@@ -64,6 +64,7 @@ def test_a_missing_directory_is_named(workspace):
     assert result["exit_code"] == 126 and "/workspace/nowhere: No such" in result["stderr"]
 
 
+@pytest.mark.conformance
 def test_a_timeout_kills_the_whole_tree_and_keeps_the_output(workspace):
     result = workspace.exec(f"echo so far; {ESCAPE}", timeout_seconds=0.5)
     assert (result["exit_code"], result["error"]["kind"]) == (124, "timeout")
@@ -71,6 +72,7 @@ def test_a_timeout_kills_the_whole_tree_and_keeps_the_output(workspace):
     wait_until(lambda: workspace.exec("pgrep sleep")["exit_code"] == 1, "all is gone")
 
 
+@pytest.mark.conformance
 def test_hanging_up_kills_the_whole_tree(workspace):
     connection = workspace.start(ESCAPE)
     sleepers = workspace.sleeper(8101), workspace.sleeper(8102)
@@ -78,6 +80,7 @@ def test_hanging_up_kills_the_whole_tree(workspace):
     wait_until(lambda: not any(sleeper.alive for sleeper in sleepers), "all is gone")
 
 
+@pytest.mark.conformance
 def test_what_a_command_leaves_running_holds_up_no_answer_and_lives_on(workspace):
     result = workspace.exec("python -m http.server 8000 & echo started")
     assert result["stdout"].startswith("started\n")
@@ -87,6 +90,7 @@ def test_what_a_command_leaves_running_holds_up_no_answer_and_lives_on(workspace
     assert workspace.exec("pgrep python")["exit_code"] == 1
 
 
+@pytest.mark.conformance
 def test_a_background_command_has_status_logs_and_a_kill(workspace):
     started = workspace.exec(f"cat; echo err >&2; {ESCAPE}", background=True, stdin="out\n")
     assert (started["status"], started["exit_code"]) == ("running", None)
@@ -113,6 +117,7 @@ def test_a_gentler_signal_can_be_handled(workspace):
     assert (result["exit_code"], result["stdout"]) == (5, "bye\n")
 
 
+@pytest.mark.conformance
 def test_output_is_streamed_as_it_comes_in_whole_characters(workspace):
     command = r"printf 'a\xe4\xb8'; sleep 8104 & wait; printf '\xad\xff'"
     with workspace.events("/exec", {"command": command, "stream": True}) as events:
@@ -123,6 +128,7 @@ def test_output_is_streamed_as_it_comes_in_whole_characters(workspace):
     assert (last, result["exit_code"]) == ("result", 0)
 
 
+@pytest.mark.conformance
 def test_a_stop_ends_a_stream_with_its_reason(workspace):
     with workspace.events("/exec", {"command": "sleep 8105", "stream": True}) as events:
         workspace.post("/stop")
@@ -130,6 +136,7 @@ def test_a_stop_ends_a_stream_with_its_reason(workspace):
     assert name == "error" and "stopped on request" in data["error"]["message"]
 
 
+@pytest.mark.conformance
 def test_a_slow_reader_holds_back_the_command_and_not_memory(workspace):
     before = memory_of(workspace.client.process)
     body = {"command": "yes 123456789 | head -c 100000000; touch done", "stream": True}
@@ -204,6 +211,7 @@ def converse(workspace, query, talk):
     asyncio.run(connected())
 
 
+@pytest.mark.conformance
 def test_a_terminal_has_a_size_job_control_and_an_exit_code(workspace):
     async def talk(socket, until):
         await socket.send("echo $PWD $(stty size) $(tty)\n")

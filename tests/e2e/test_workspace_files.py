@@ -62,6 +62,7 @@ def test_ranges_and_head(workspace):
     assert (stale.status, stale.text) == (200, "abcdefghij")
 
 
+@pytest.mark.conformance
 def test_a_download_that_is_cut_short_cannot_pass_for_whole(workspace):
     workspace.sh("truncate -s 1G big")
     response = workspace.client.send(None, "GET", f"{workspace.url}/files/big").getresponse()
@@ -70,6 +71,7 @@ def test_a_download_that_is_cut_short_cannot_pass_for_whole(workspace):
         response.read()
 
 
+@pytest.mark.conformance
 def test_a_write_is_all_or_nothing_and_keeps_the_mode(workspace):
     workspace.write("run.sh", b"old", mode="755")
     with begin_write(workspace, "run.sh", 8 << 20, bytes(4 << 20)):
@@ -95,6 +97,7 @@ def test_uploads_go_to_the_chats_folder_and_overwrite_nothing(client):
     assert dedicated.call("POST", "/uploads?name=a", b"").json["path"] == "user_files/a"
 
 
+@pytest.mark.conformance
 def test_list_stat_move_and_delete(workspace):
     workspace.sh("mkdir -p d/e empty; printf abc >d/e/f; ln -s d/e/f link; mkfifo pipe")
     assert [(e["name"], e["type"]) for e in workspace.get("/list")["entries"]] == [
@@ -162,6 +165,7 @@ def test_glob_and_grep(workspace):
     assert workspace.call("POST", "/grep", {"pattern": "(a+)+b"}).status in (200, 400, 413)
 
 
+@pytest.mark.conformance
 def test_watching_reports_changes_in_new_directories_too(workspace):
     workspace.sh("mkdir old; touch old/a old/b")
     with workspace.events("/watch?exclude=skip") as events:

@@ -42,6 +42,7 @@ def test_its_own_servers_are_direct_and_the_daemon_is_out_of_reach(workspace):
     assert workspace.exec(f"{status} '*' 11.0.0.1")["exit_code"] == 7
 
 
+@pytest.mark.conformance
 def test_the_network_can_be_turned_off_and_on_while_it_runs(daemon):
     fetch = "curl -s --proxy 127.0.0.1:3128 site.test"
     workspace = Workspace(daemon, network="none")

@@ -25,6 +25,7 @@ def runs_of(workspace):
     return workspace.read("runs").count(b"run")
 
 
+@pytest.mark.store
 def test_a_users_chats_share_one_workspace_and_each_has_a_directory(client):
     one, two = (Workspace(client, user="ann", chat=chat) for chat in ("c1", "会话 2"))
     assert one.id == two.id and two.record["directory"] == "/workspace/sessions/会话 2"
@@ -52,6 +53,7 @@ def test_the_scope_chat_has_a_workspace_for_each(client):
     assert_refused(create(client, scope="chat"), 400, "invalid_request", "chat is missing")
 
 
+@pytest.mark.store
 def test_twenty_requests_at_once_make_one_workspace_and_run_its_script_once(client):
     with ThreadPoolExecutor(20) as pool:
         made = list(pool.map(lambda n: Workspace(client, user="u", chat=str(n),
@@ -60,6 +62,7 @@ def test_twenty_requests_at_once_make_one_workspace_and_run_its_script_once(clie
     assert len(listed(client)) == 1 and runs_of(made[0]) == 1
 
 
+@pytest.mark.store
 def test_another_project_finds_nothing(daemon, client):
     mine, other = Workspace(client, user="u"), daemon.project()
     client.ok("PUT", "/v1/apps/app", {})
@@ -93,6 +96,7 @@ def test_a_bad_request_is_named_and_leaves_nothing(client, members, cause):
     assert listed(client) == []
 
 
+@pytest.mark.store
 def test_settings_come_from_the_app_and_then_from_the_workspace(client):
     settings = {"environment": {"A": "app", "B": "app"}, "limits": {"disk_mib": 64},
                 "startup_script": "echo $A$B >started", "network": "none"}
@@ -158,12 +162,13 @@ def test_a_server_without_workspaces_says_so_and_serves_runs(start_daemon):
     assert outputs(daemon.python("def run(): return {}")) == {}
 
 
+@pytest.mark.conformance
 def test_the_startup_script_runs_at_every_start_and_sets_variables(client):
     script = f"\ufeffsleep 0.2\r\n{COUNT_RUNS}\r\necho ready; echo 'TOKEN=a b' >>$SANDLOT_ENV\r\n"
     workspace = Workspace(client, startup_script=script)
     assert workspace.record["startup"].items() >= {"exit_code": 0, "stdout": "ready\n"}.items()
     assert workspace.sh("echo $TOKEN$SANDLOT_ENV") == "a b"
-    workspace.ensure(), workspace.ensure(startup_script=script), workspace.post("/pause")
+    workspace.ensure(), workspace.ensure(startup_script=script), workspace.call("POST", "/pause")
     assert runs_of(workspace) == 1
     workspace.post("/stop")
     assert workspace.sh("wc -l <runs; echo $TOKEN") == "2\na b"

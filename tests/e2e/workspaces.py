@@ -7,12 +7,24 @@ import textwrap
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from harness import Process, events, wait_until
+from harness import events, processes, wait_until
 
 OTHER_IMAGE = "a" * 16
 ROOT_KEY = "test-root-key"
 HAS_LOOP_DEVICES = os.access("/dev/loop-control", os.W_OK)
 DISK = "image" if HAS_LOOP_DEVICES else "directory"
+AWKWARD_FILES = r"""
+    mkdir -p empty/deeper "$(printf 'd%.0s/' {1..300})" locked; chmod 1777 empty
+    for name in ' a b ' $'new\nline' $'\xff\xfe' -rf 表😀 'a\b' é $'e\xcc\x81' manifest.json ._a \
+        "$(printf 'n%.0s' {1..255})" locked/in; do echo "$name" >"./$name"; done
+    head -c 3M /dev/urandom >big; ln big hard; chown 10001:33 big; chmod 6750 big
+    ln -s /etc/passwd absolute; ln -s $'../\xff' dangling; ln -s loop loop; mkfifo pipe
+    truncate -s 5G sparse; echo end >>sparse; truncate -s 1M hole; touch nothing; chmod 0 locked
+    touch -h -d @1000000000.123456789 big absolute empty; touch -d @-5 nothing"""
+SURVEY = r"""
+    stat -c '%a %u' .; find . -mindepth 1 -printf '%p %y %m %U:%G %T@ %n %l\n' | sort | base64
+    find . -type f -size -9M -print0 | sort -z | xargs -0 cat | md5sum
+    stat -c %s sparse; tail -c 4 sparse; du -s --block-size=10M ."""
 
 
 class Workspace:
@@ -89,7 +101,8 @@ class Workspace:
         return [name for name in names if name.startswith(self.id)]
 
     def archives(self):
-        return list(self.client.directory.glob(f"data/archives/{self.id}*"))
+        return [self.client.directory / "data/archives" / name
+                for name in self.client.blobs("archives") if name.startswith(self.id)]
 
     def held(self):
         return held_by(self.id)
@@ -104,14 +117,13 @@ CUT_OFF = (ConnectionError, http.client.HTTPException)
 
 def held_by(workspace_id):
     """Which kinds of thing it has on the host."""
-    processes = [Process(int(name)) for name in os.listdir("/proc") if name.isdigit()]
     loops = []
     for path in Path("/sys/block").glob("loop*/loop/backing_file"):
         with contextlib.suppress(OSError):
             loops.append(path.read_text())
     found = {
-        "processes": any(p.alive and workspace_id in p.read("cgroup") for p in processes),
-        "mounts": any(workspace_id in p.read("mountinfo") for p in processes),
+        "processes": any(p.alive and workspace_id in p.read("cgroup") for p in processes()),
+        "mounts": any(workspace_id in p.read("mountinfo") for p in processes()),
         "loop devices": any(workspace_id in path for path in loops),
         "cgroups": any(workspace_id in names for _, names, _ in os.walk("/sys/fs/cgroup")),
     }

@@ -10,11 +10,14 @@ import socket
 import ssl
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
-from harness import Daemon
+from gate import Gate, to_port
+from harness import BACKEND, Daemon
 
 CLONE_NEWNET = 0x40000000
+CLUSTER = "10.244.0.1"  # As in tests/rigs/with-kubernetes.
 # The first two count as public. Here they exist only on the namespace's loopback.
 HOSTS = """
 11.0.0.1 site.test api.site.test blocked.test mixed.test
@@ -85,13 +88,20 @@ class Server(http.server.ThreadingHTTPServer):
 def own_network():
     """Holds for this thread, and for the threads and processes that it starts."""
     libc = ctypes.CDLL(None)
-    with open("/proc/thread-self/ns/net") as home:
+    with open("/proc/thread-self/ns/net") as home, ThreadPoolExecutor(1) as at_home:
+        at_home.submit(int).result()  # Its thread starts now, and so stays behind.
         assert libc.unshare(CLONE_NEWNET) == 0
         try:
-            addresses = [f"address add {a} dev lo" for a in ("11.0.0.1", "11.0.0.2", "10.0.0.1")]
+            addresses = [f"address add {address} dev lo"
+                         for address in ("11.0.0.1", "11.0.0.2", "10.0.0.1", CLUSTER)]
             subprocess.run(["ip", "-batch", "-"], input="\n".join(["link set lo up", *addresses]),
                            text=True, check=True)
-            yield
+            with contextlib.ExitStack() as stack:
+                if BACKEND == "kubernetes":
+                    stack.enter_context(Gate(
+                        lambda: at_home.submit(to_port(6443, CLUSTER)).result(),
+                        address=(CLUSTER, 6443)))
+                yield
         finally:
             assert libc.setns(home.fileno(), CLONE_NEWNET) == 0
 

@@ -1,5 +1,7 @@
 #include "api/native/idempotency.h"
 
+#include <algorithm>
+
 #include "base/crypto.h"
 #include "base/holder.h"
 #include "base/text.h"
@@ -8,6 +10,7 @@ namespace sandlot {
 namespace {
 
 constexpr Seconds kLifetime{86400};
+constexpr Seconds kLookInterval{0.1};
 constexpr std::size_t kLongestKey = 255;
 constexpr std::size_t kStatusDigits = 3;  // A stored reply is its status, then its body.
 
@@ -48,15 +51,29 @@ void Idempotency::Begin(const Key& key, const Handler& handle, HttpRequest reque
   auto on_claimed = [this, key, handle, request = std::move(request)](
                         const Result<std::optional<Reply>>& earlier) mutable {
     if (!earlier) return Finish(key, std::unexpected(earlier.error()), false);
-    if (const std::optional<Reply>& reply = *earlier) return Finish(key, *reply, true);
+    if (const std::optional<Reply>& reply = *earlier)
+      return reply->status == 0 ? LookAgainSoon(key, handle, std::move(request))
+                                : Finish(key, *reply, true);
     Handled work = handle(std::move(request), std::bind_front(&Idempotency::Record, this, key));
     if (!work) return Record(key, std::unexpected(work.error()));
     if (*work) flights_.at(key).step = *std::move(work);
   };
   Flight& flight = flights_.at(key);
-  flight.step = storage_.workers().Run(
-      [&storage = storage_, key, hash = flight.request_hash] { return Claim(storage, key, hash); },
-      std::move(on_claimed));
+  flight.step =
+      storage_.workers().Run(std::bind_front(Claim, std::ref(storage_), key, flight.request_hash,
+                                             storage_.replicas().id()),
+                             std::move(on_claimed));
+}
+
+void Idempotency::LookAgainSoon(const Key& key, const Handler& handle, HttpRequest request) {
+  Flight& flight = flights_.at(key);
+  if (std::ranges::all_of(flight.waiters, &std::weak_ptr<Respond>::expired))
+    return void(flights_.erase(key));
+  if (!flight.next_look) flight.next_look = std::make_unique<Timer>(loop_);
+  flight.next_look->Start(kLookInterval,
+                          [this, key, handle, request = std::move(request)]() mutable {
+                            Begin(key, handle, std::move(request));
+                          });
 }
 
 void Idempotency::Record(const Key& key, Result<HttpResponse> response) {
@@ -83,20 +100,28 @@ void Idempotency::Finish(const Key& key, const Result<Reply>& reply, bool is_rep
 }
 
 Result<std::optional<Idempotency::Reply>> Idempotency::Claim(Storage& storage, const Key& key,
-                                                             const std::string& hash) {
+                                                             const std::string& hash,
+                                                             const std::string& replica) {
+  Database& database = storage.database();
   const WallTime now = Now();
   const SqlRows rows =
-      TRY(storage.database().Query("SELECT request_sha256, sealed_reply FROM idempotency_keys"
-                                   " WHERE project = ? AND key = ? AND expires_at > ?",
-                                   {key.project, key.text, now}));
+      TRY(database.Query("SELECT request_sha256, sealed_reply, (SELECT id FROM replicas WHERE id = "
+                         "holder AND id != ?) FROM idempotency_keys"
+                         " WHERE project = ? AND key = ? AND expires_at > ?",
+                         {replica, key.project, key.text, now}));
   if (rows.empty()) {
-    TRY(storage.database().Execute(
-        "INSERT OR REPLACE INTO idempotency_keys VALUES (?, ?, ?, ?, NULL)",
-        {key.project, key.text, hash, Later(now, kLifetime)}));
-    return std::optional<Reply>();
+    const SqlRows claimed =
+        TRY(database.Query("INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, NULL, ?) ON CONFLICT "
+                           "(project, key) DO UPDATE SET "
+                           "(request_sha256, expires_at, sealed_reply, holder) = "
+                           "(excluded.request_sha256, excluded.expires_at, NULL, excluded.holder) "
+                           "WHERE idempotency_keys.expires_at <= ? RETURNING 1",
+                           {key.project, key.text, hash, Later(now, kLifetime), replica, now}));
+    return claimed.empty() ? std::optional(Reply()) : std::nullopt;
   }
   if (rows[0][0] != hash) return OtherRequest();
   const auto stored = Unseal(storage.vault().key(), "reply/" + key.project, rows[0][1]);
+  if (!stored && !rows[0][2].empty()) return std::optional(Reply());
   if (!stored) {
     return Fail(
         "the first request with this Idempotency-Key was interrupted, and its code may have run; "
@@ -117,9 +142,12 @@ Result<> Idempotency::Save(Storage& storage, const Key& key, const Result<Reply>
         {SqlBytes{sealed}, key.project, key.text});
   }
   const ErrorKind kind = reply.error().kind;
-  if (kind == ErrorKind::kInternal || kind == ErrorKind::kStorageFull) return {};
-  return storage.database().Execute("DELETE FROM idempotency_keys WHERE project = ? AND key = ?",
-                                    {key.project, key.text});
+  const bool may_have_run = kind == ErrorKind::kInternal || kind == ErrorKind::kStorageFull ||
+                            reply.error().is_after_effects;
+  return storage.database().Execute(
+      may_have_run ? "UPDATE idempotency_keys SET holder = '' WHERE project = ? AND key = ?"
+                   : "DELETE FROM idempotency_keys WHERE project = ? AND key = ?",
+      {key.project, key.text});
 }
 
 Result<> Idempotency::RemoveExpired(Database& database) {

@@ -11,10 +11,10 @@ namespace sandlot {
 
 class Idempotency {
  public:
-  explicit Idempotency(Storage& storage) : storage_(storage) {}
+  Idempotency(EventLoop& loop, Storage& storage) : loop_(loop), storage_(storage) {}
 
-  // `handle` must answer with JSON in `body`. An error from it that is the caller's fault, or
-  // says "try later", must mean that nothing has run: the key is then free again.
+  // `handle` must answer with JSON in `body`. After an error from it that is the caller's fault,
+  // or says "try later" and that nothing has run, the key is free again.
   Handler Guard(Handler handle);
 
   bool idle() const { return flights_.empty(); }
@@ -33,23 +33,26 @@ class Idempotency {
     std::string request_hash;
     std::vector<std::weak_ptr<Respond>> waiters;
     std::unique_ptr<Operation> step;
+    std::unique_ptr<Timer> next_look;
   };
   struct Reply {
     HttpResponse ToResponse(bool is_replay) const;
 
-    unsigned status = 0;
+    unsigned status = 0;  // 0 while another replica is at work on it.
     std::string body;
   };
 
   void Begin(const Key& key, const Handler& handle, HttpRequest request);
+  void LookAgainSoon(const Key& key, const Handler& handle, HttpRequest request);
   void Record(const Key& key, Result<HttpResponse> response);
   void Finish(const Key& key, const Result<Reply>& reply, bool is_replay);
 
   // These block. A claim gives the earlier reply, if there is one.
   static Result<std::optional<Reply>> Claim(Storage& storage, const Key& key,
-                                            const std::string& hash);
+                                            const std::string& hash, const std::string& replica);
   static Result<> Save(Storage& storage, const Key& key, const Result<Reply>& reply);
 
+  EventLoop& loop_;
   Storage& storage_;
   std::map<Key, Flight> flights_;
 };

@@ -30,7 +30,7 @@ Handled Metrics(const Door& door, const HttpRequest& request, Respond respond) {
 NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
                      const Previews& previews, OperatorKeys keys, Json image)
     : door_(router, runs, workspaces, std::move(keys)),
-      idempotency_(runs.storage()),
+      idempotency_(runs.loop(), runs.storage()),
       image_(std::move(image)) {
   router.Add({.method = "GET", .path = "/health", .handle = Health});
   AddRunRoutes(door_, idempotency_);

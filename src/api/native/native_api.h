@@ -15,7 +15,9 @@ class NativeApi {
             const Previews& previews, OperatorKeys keys, Json image);
 
   // Whether all the work is done that goes on without a connection.
-  bool idle() const { return idempotency_.idle() && door_.runs().idle(); }
+  bool idle() const {
+    return idempotency_.idle() && door_.runs().idle() && door_.storage().replicas().idle();
+  }
 
  private:
   Handled GetRuntimes(Respond respond);

@@ -73,27 +73,31 @@ void SendText(const EventStream& events, ConsoleStream stream, std::string_view 
   events.SendText(stream == ConsoleStream::kStdout ? "stdout" : "stderr", text);
 }
 
-void SendRecord(const EventStream& events, const RunRecord& record) {
-  events.Send("result", record.WithDetails(), /*is_last=*/true);
+void SendEnd(const EventStream& events, const Result<RunRecord>& record) {
+  events.Send(record ? "result" : "error",
+              record ? record->WithDetails() : ErrorResponse(record.error()).body,
+              /*is_last=*/true);
 }
 
+// It is looked up first, since the status cannot be taken back.
 Handled GetEvents(RunService& runs, const HttpRequest& request, Respond respond) {
+  struct Following final : Operation {
+    std::unique_ptr<Operation> finding;
+    std::unique_ptr<Operation> watch;
+  };
+  auto following = std::make_unique<Following>();
   const std::string& project = ProjectOf(request).name;
-  const EventStream events;
-  if (auto watch = runs.Watch(project, request.captures[0],
-                              {.on_text = std::bind_front(SendText, events),
-                               .on_end = std::bind_front(SendRecord, events)})) {
-    respond(events.Response());
-    return watch;
-  }
-  return runs.Get(project, request.captures[0],
-                  [events, respond = std::move(respond)](const Result<RunRecord>& record) mutable {
-                    if (!record) return respond(std::unexpected(record.error()));
-                    events.SendText("stdout", record->details["stdout"].String());
-                    events.SendText("stderr", record->details["stderr"].String());
-                    SendRecord(events, *record);
-                    respond(events.Response());
-                  });
+  following->finding =
+      runs.Get(project, request.captures[0],
+               [&runs, &watch = following->watch, project,
+                respond = std::move(respond)](const Result<RunRecord>& record) mutable {
+                 if (!record) return respond(std::unexpected(record.error()));
+                 const EventStream events;
+                 watch = runs.Follow(project, record->id, std::bind_front(SendText, events),
+                                     std::bind_front(SendEnd, events));
+                 respond(events.Response());
+               });
+  return following;
 }
 
 }  // namespace

@@ -85,10 +85,7 @@ Handled PublishWorkspace(WorkspaceService& workspaces, const HttpRequest& reques
       TRY(context.reader.WithIdentity({.project = project.name, .user = name}));
   if (found.empty())
     return Fail(fmt::format("the skill {} has no workspace", Quoted(name)), ErrorKind::kNotFound);
-  struct Publishing final : Operation {
-    std::unique_ptr<Operation> stage;
-  };
-  auto publishing = std::make_unique<Publishing>();
+  auto publishing = std::make_unique<Staged>();
   auto then = [&context, &stage = publishing->stage, project, name,
                respond = std::move(respond)](Result<ReceivedArchive> packed) mutable {
     if (!packed && packed.error().kind == ErrorKind::kTooLarge)

@@ -70,15 +70,20 @@ Sink BeginImport(const Door& door, const HttpRequest& request) {
 }
 
 // One that is archived is not restored for this.
-Handled Export(const Door& door, const HttpRequest& request, Respond respond) {
+Handled Export(const Door& door, HttpRequest request, Respond respond) {
   const WorkspaceRecord record =
       TRY(door.workspaces().Get(ProjectOf(request), request.captures[0]));
-  Download download{.name = record.id + ".tar.zst", .version = record.archive.sha256};
+  const std::string name = record.id + ".tar.zst";
   if (record.ShownState() == "archived" || record.ShownState() == "merged") {
-    download.whole = {.file = TRY(door.workspaces().context().archives.Read(record.archive.name))};
-    download.whole.size = ::lseek(download.whole.file.get(), 0, SEEK_END);
-    respond(DownloadResponse(request, std::move(download)));
-    return nullptr;
+    const auto fetch = [&archives = door.workspaces().context().archives, record,
+                        name](const HttpRequest& asked) -> Result<HttpResponse> {
+      Download download{.whole{.file = TRY(archives.Read(record.archive.name))},
+                        .name = name,
+                        .version = record.archive.sha256};
+      download.whole.size = ::lseek(download.whole.file.get(), 0, SEEK_END);
+      return DownloadResponse(asked, std::move(download));
+    };
+    return door.OffTheLoop(fetch)(std::move(request), std::move(respond));
   }
   std::unique_ptr<Stream> stream =
       TRY(door.workspaces().Call(ProjectOf(request), record.id, PackCall()));
@@ -93,10 +98,9 @@ Handled Export(const Door& door, const HttpRequest& request, Respond respond) {
                       [body](const Result<Json>& packed) {
                         packed ? body->Append({}, /*is_last=*/true) : body->Break();
                       }});
-  respond(
-      HttpResponse{.headers = {{"Content-Disposition", "attachment; filename=" + download.name}},
-                   .content_type = "application/octet-stream",
-                   .live = body});
+  respond(HttpResponse{.headers = {{"Content-Disposition", "attachment; filename=" + name}},
+                       .content_type = "application/octet-stream",
+                       .live = body});
   return stream;
 }
 

@@ -27,6 +27,7 @@ JsonWriter& WriteSummary(const WorkspaceRecord& record, JsonWriter& json) {
   if (!record.archive.sha256.empty()) json.Member("archive", record.archive.ToJson());
   if (!record.failed_upgrade.message.empty())
     json.Member("upgrade_error", record.failed_upgrade.message);
+  json.Member("backend", or_null(record.disk.backend));
   json.Member("image", record.image).Member("created_at", FormatTime(record.created_at));
   json.Member("used_at", FormatTime(record.used_at));
   if (record.operation != nullptr)
@@ -141,14 +142,22 @@ void WriteLimits(JsonWriter& json, const WorkspaceLimits& limits) {
 Handled Capabilities(const WorkspaceService& workspaces, const HttpRequest& request,
                      Respond respond) {
   const WorkspaceContext& context = workspaces.context();
-  const Result<> usable =
-      workspaces.CheckUsable(ProjectOf(request), TRY(ParseParameters(request, {"app"}))["app"]);
+  const Project& project = ProjectOf(request);
+  const std::string app = TRY(ParseParameters(request, {"app"}))["app"];
+  const std::string backend =
+      TRY(ResolveSettings(context.options, TRY(context.reader.SettingsOfApp(project.name, app)),
+                          Json()))
+          .backend;
+  const Result<> allowed = workspaces.CheckUsable(project, app);
+  const Result<WorkspaceBackend*> usable =
+      allowed ? context.UsableBackend(backend) : std::unexpected(allowed.error());
   JsonWriter json;
   json.BeginObject().Key("runs").BeginObject().Member("available", true).EndObject();
   json.Key("workspaces").BeginObject().Member("available", usable.has_value());
   if (usable) {
-    const WorkspaceCapabilities can = context.backend->capabilities();
-    json.Member("root", can.root)
+    const WorkspaceCapabilities can = (*usable)->capabilities();
+    json.Member("backend", backend)
+        .Member("root", can.root)
         .Member("persistent_root", can.persistent_root)
         .Member("pause", can.pause);
     json.Member("disk_limit", can.disk_limit).Member("network", context.options.network);

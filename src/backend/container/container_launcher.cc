@@ -3,6 +3,7 @@
 #include <atomic>
 #include <future>
 #include <list>
+#include <set>
 #include <thread>
 
 #include "base/crypto.h"
@@ -13,16 +14,38 @@ namespace {
 
 constexpr Seconds kRemovalPause{1};
 
-void HostAndRemove(ContainerEngine& engine, const std::atomic<bool>& is_leaving, AttachedFds ends) {
+void HostAndRemove(RunEngine& engine, const std::atomic<bool>& is_leaving, AttachedFds ends) {
   const std::string name = "sandlot-run-" + RandomHex(10);
-  SendMessage(ends.fds[1].get(), engine.Host(name, ends.fds[0].get()));
+  SendMessage(ends.fds[1].get(), Epitaph::Of(engine.Host(name, ends.fds[0].get())));
   ends = {};
   // An engine that is away now will still have it when it is back.
   while (!engine.Remove(name) && !is_leaving) std::this_thread::sleep_for(kRemovalPause);
 }
 
-void ServeContainers(ContainerEngine& engine, std::uint64_t most, int daemon) {
+Result<> PrepareAndTidy(RunEngine& engine) {
+  TRY(engine.Prepare());
+  const Names left = TRY(engine.ListOwn());
+  for (const std::string& name : left) TRY(engine.Remove(name));
+  return {};
+}
+
+// A live launcher starts or removes its containers in less time than lies between two looks.
+void CollectOrphans(RunEngine& engine, const std::future<void>& leaving) {
+  std::set<std::string> suspects;
+  while (leaving.wait_for(engine.patience() * 1.5) == std::future_status::timeout) {
+    std::set<std::string> idle;
+    for (std::string& name : engine.ListIdle().value_or(Names())) {
+      if (suspects.contains(name)) std::ignore = engine.Remove(name);
+      idle.insert(std::move(name));
+    }
+    suspects = std::move(idle);
+  }
+}
+
+void ServeContainers(RunEngine& engine, std::uint64_t most, int daemon) {
   std::atomic<bool> is_leaving = false;
+  std::promise<void> leaving;
+  const std::jthread collector(CollectOrphans, std::ref(engine), leaving.get_future());
   std::list<std::future<void>> hosts;
   for (;;) {
     std::uint8_t unused = 0;
@@ -35,26 +58,22 @@ void ServeContainers(ContainerEngine& engine, std::uint64_t most, int daemon) {
       hosts.push_back(std::async(std::launch::async, HostAndRemove, std::ref(engine),
                                  std::cref(is_leaving), std::move(ends)));
     } else {
-      SendMessage(ends.fds[1].get(), EpitaphOf(Epitaph::Cause::kEngineFailed,
-                                               "too many containers are waiting to be removed"));
+      SendMessage(ends.fds[1].get(), Epitaph::Of(Epitaph::Cause::kEngineFailed,
+                                                 "too many containers are waiting to be removed"));
     }
   }
   is_leaving = true;
+  leaving.set_value();
 }
 
 }  // namespace
 
-Epitaph EpitaphOf(Epitaph::Cause cause, std::string_view message) {
-  Epitaph epitaph{.cause = cause};
-  epitaph.message.Assign(message);
-  return epitaph;
-}
-
-Result<ContainerLauncher> ContainerLauncher::Fork(ContainerEngine& engine,
+Result<ContainerLauncher> ContainerLauncher::Fork(RunEngine& engine,
                                                   std::uint64_t most_containers) {
   ContainerLauncher launcher;
+  launcher.patience_ = engine.patience();
   launcher.process_ = TRY(LauncherProcess::Fork([&](const UniqueFd& daemon) {
-    const Result<> prepared = engine.Prepare();
+    const Result<> prepared = PrepareAndTidy(engine);
     SendReport(daemon.get(), prepared ? Result<Descriptors>() : std::unexpected(prepared.error()));
     if (prepared) ServeContainers(engine, most_containers, daemon.get());
   }));
@@ -62,10 +81,7 @@ Result<ContainerLauncher> ContainerLauncher::Fork(ContainerEngine& engine,
 }
 
 auto ContainerLauncher::Start() const -> Result<Container> {
-  std::array ends{-1, -1};
-  ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-  UniqueFd ours(ends[0]);
-  const UniqueFd theirs(ends[1]);
+  auto [ours, theirs] = MakeSockets(SOCK_STREAM);
   SocketPair epitaph = MakeMessageSockets();
   if (!SendMessage(process_->socket(), std::uint8_t{},
                    std::array{theirs.get(), epitaph.theirs.get()}))

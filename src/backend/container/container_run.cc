@@ -12,7 +12,7 @@
 namespace sandlot {
 namespace {
 
-constexpr Seconds kStartPatience{120};
+constexpr Seconds kStartGrace{10};   // For the engine to name the cause itself.
 constexpr Seconds kKillPatience{2};  // For the last of its output.
 
 std::unexpected<Error> NoContainer(std::string_view cause) {
@@ -33,8 +33,9 @@ ContainerRun::ContainerRun(EventLoop& loop, const ContainerLauncher& launcher, L
   epitaph_ = std::move(container->epitaph);
   channel_ =
       std::make_unique<Channel>(loop, std::move(container->channel), [this] { OnChannelClosed(); });
-  deadline_.Start(kStartPatience, [this] {
-    Finish(NoContainer(fmt::format("it has not started in {:g} s", kStartPatience.count())));
+  const Seconds patience = launcher.patience() + kStartGrace;
+  deadline_.Start(patience, [this, patience] {
+    Finish(NoContainer(fmt::format("it has not started in {:g} s", patience.count())));
   });
   OpenStreams(language);
 }
@@ -127,14 +128,16 @@ void ContainerRun::OnStreamEnded(const Result<Json>& result) {
 }
 
 void ContainerRun::OnChannelClosed() {
-  Epitaph epitaph = EpitaphOf(Epitaph::Cause::kEnded, "its agent broke the protocol");
+  Epitaph epitaph = Epitaph::Of(Epitaph::Cause::kEnded, "its agent broke the protocol");
   AttachedFds unused;
   ReceiveMessage(epitaph_.get(), epitaph, unused, MSG_DONTWAIT);
   if (!reader_) return Finish(NoContainer(epitaph.message.view()));
   if (epitaph.cause == Epitaph::Cause::kEngineFailed) {
-    return Finish(Fail(fmt::format("the run's container was lost, and its code may have run: {}",
-                                   ToUtf8(epitaph.message.view())),
-                       ErrorKind::kUnavailable));
+    return Finish(std::unexpected(
+        Error{.message = fmt::format("the run's container was lost, and its code may have run: {}",
+                                     ToUtf8(epitaph.message.view())),
+              .kind = ErrorKind::kUnavailable,
+              .is_after_effects = true}));
   }
   if (!ending_)
     ending_ = epitaph.cause == Epitaph::Cause::kOutOfMemory ? Ending(Exceeded::kMemory)

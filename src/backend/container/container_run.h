@@ -1,13 +1,13 @@
-// One container, from before it has a job until that has ended; see channel/container_run.h.
+// One container, from before it has a job until that has ended; see channel/container.h.
 #pragma once
 
 #include <array>
 #include <optional>
 
 #include "backend/container/container_launcher.h"
-#include "backend/container/proxy_link.h"
 #include "backend/job_writer.h"
 #include "backend/result_reader.h"
+#include "egress/proxy_link.h"
 
 namespace sandlot {
 

@@ -6,7 +6,7 @@
 
 #include "backend/guest_files.h"
 #include "base/crypto.h"
-#include "channel/container_run.h"
+#include "channel/container.h"
 #include "channel/spawn.h"
 #include "image/tar_writer.h"
 #include "jail/mounts.h"
@@ -14,38 +14,54 @@
 namespace sandlot {
 namespace {
 
-Result<std::map<std::string, std::string>> GuestLayerFiles(const std::string& image) {
-  std::map<std::string, std::string> files{
-      {kAgentPath, std::string(AgentProgram().front().content)},
-      {kServerFilterPath, TRY(CompileServerFilter()).bpf},
-      {kRunFilterPath, TRY(CompileRunFilter()).bpf},
-      {"/etc/passwd", TRY(UsersWithSlots(image, 1))}};
-  for (const EmbeddedFile& file : GuestFiles())
-    files[fmt::format("{}/{}", kGuestFilesDirectory, file.name)] = file.content;
-  return files;
+using Files = std::map<std::string, std::string>;
+
+Result<Files> FilesOfAgent() {
+  return Files{{kAgentPath, std::string(AgentProgram().front().content)},
+               {kWorkspaceFilterPath, TRY(CompileWorkspaceFilter()).bpf}};
+}
+
+Result<std::string> PackFiles(const Files& files,
+                              const std::function<Result<>(TarWriter&)>& add_more) {
+  std::string packed;
+  TarWriter tar([&](std::string_view bytes) {
+    packed += bytes;
+    return Result<>();
+  });
+  std::set<std::string> directories;
+  for (const auto& [path, content] : files) {
+    for (std::size_t slash = 0; (slash = path.find('/', slash + 1)) != path.npos;) {
+      const std::string directory = path.substr(1, slash - 1);
+      if (directories.insert(directory).second) TRY(tar.AddEntry(directory, S_IFDIR | 0755));
+    }
+    TRY(tar.AddEntry(path.substr(1), S_IFREG | (path.starts_with("/etc/") ? 0644 : 0755), content));
+  }
+  if (add_more) TRY(add_more(tar));
+  TRY(tar.Close());
+  return packed;
+}
+
+Result<> AddPlaces(Tmp tmp, TarWriter& layer) {
+  for (const char* directory : {"home", "sandbox"}) TRY(layer.AddEntry(directory, S_IFDIR | 0755));
+  TRY(layer.AddEntry("home/sandbox", S_IFDIR | 0755, {}, kFirstGuestId));
+  // The user's home is that of a run, whose disk covers this link.
+  TRY(layer.AddEntry("sandbox/home", S_IFLNK | 0777, "/home/sandbox"));
+  return tmp == Tmp::kLink ? layer.AddEntry("tmp", S_IFLNK | 0777, kRunsTmpPath) : Result<>();
 }
 
 }  // namespace
 
-Result<ImageExport> WithGuestLayer(const std::string& image) {
-  ImageExport whole{.path = image};
-  TarWriter layer([&](std::string_view bytes) {
-    whole.top_layer += bytes;
-    return Result<>();
-  });
-  std::set<std::string> directories;
-  const std::map<std::string, std::string> files = TRY(GuestLayerFiles(image));
-  for (const auto& [path, content] : files) {
-    for (std::size_t slash = 0; (slash = path.find('/', slash + 1)) != path.npos;) {
-      const std::string directory = path.substr(1, slash - 1);
-      if (directories.insert(directory).second) TRY(layer.AddEntry(directory, S_IFDIR | 0755));
-    }
-    TRY(layer.AddEntry(path.substr(1), S_IFREG | (path.starts_with("/etc/") ? 0644 : 0755),
-                       content));
-  }
-  // So that it counts towards the run's one disk limit.
-  TRY(layer.AddEntry("tmp", S_IFLNK | 0777, "/sandbox/tmp"));
-  TRY(layer.Close());
+Result<std::string> AgentFiles() { return PackFiles(TRY(FilesOfAgent()), nullptr); }
+
+Result<ImageExport> WithGuestLayer(const std::string& image, Tmp tmp) {
+  Files files = TRY(FilesOfAgent());
+  files[kServerFilterPath] = TRY(CompileServerFilter()).bpf;
+  files[kRunFilterPath] = TRY(CompileRunFilter()).bpf;
+  files["/etc/passwd"] = TRY(UsersWithSlots(image, 1));
+  for (const EmbeddedFile& file : GuestFiles())
+    files[fmt::format("{}/{}", kGuestFilesDirectory, file.name)] = file.content;
+  ImageExport whole{.path = image,
+                    .top_layer = TRY(PackFiles(files, std::bind_front(AddPlaces, tmp)))};
   // An image that is built again, for updates, keeps its id.
   struct stat top{};
   if (::stat(image.c_str(), &top) != 0) return SystemError("find", image);

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <array>
 #include <cstring>
@@ -71,25 +70,31 @@ Result<DockerEndpoint> DockerEndpoint::From(std::string host) {
   if (!has_tls) return endpoint;
   std::string folder = Environment("DOCKER_CERT_PATH");
   if (folder.empty()) folder = Environment("HOME") + "/.docker";
-  endpoint.transport = {.ca_file = folder + "/ca.pem",
-                        .certificate = folder + "/cert.pem",
-                        .key = folder + "/key.pem"};
+  endpoint.transport = {.authorities = TRY(ReadFile(folder + "/ca.pem")),
+                        .certificate = TRY(ReadFile(folder + "/cert.pem")),
+                        .key = TRY(ReadFile(folder + "/key.pem"))};
   return endpoint;
 }
 
 Result<Json> DockerApi::Call(ClientRequest request) {
   request.url.insert(0, endpoint_.url);
-  if (request.file < 0) request.timeout = kEnginePatience;
-  request.headers = {{"Content-Type", request.file < 0 ? "application/json" : "application/x-tar"}};
-  const Result<ClientReply> reply = client_.Fetch(request);
-  if (!reply) {
-    const std::string_view cause = reply.error().message;
-    return Fail(fmt::format("Docker at {}{}", endpoint_.host,
-                            cause.substr(std::min(cause.find(": "), cause.size()))),
-                ErrorKind::kUnavailable);
-  }
+  if (!request.produce) request.timeout = kEnginePatience;
+  const bool is_tar = request.produce || request.method == "PUT";
+  request.headers = {{"Content-Type", is_tar ? "application/x-tar" : "application/json"}};
+  return Interpret(client_.Fetch(request));
+}
+
+Result<> DockerApi::CallIfThere(ClientRequest request) {
+  if (const Result<Json> answer = Call(std::move(request)); Is(answer, ErrorKind::kUnavailable))
+    TRY(answer);
+  return {};
+}
+
+Result<Json> DockerApi::Interpret(const Result<ClientReply>& reply) const {
+  if (!reply)
+    return Unavailable(fmt::format("Docker at {}: {}", endpoint_.host, reply.error().message));
   Json answer = Json::Parse(reply->body, 64).value_or(Json::FromString(ToUtf8(reply->body)));
-  if (reply->status / 100 == 2) return answer;
+  if (reply->status < 300 || reply->status == 304) return answer;
   using enum ErrorKind;
   const ErrorKind kind = reply->status == 404   ? kNotFound
                          : reply->status == 409 ? kConflict
@@ -99,42 +104,31 @@ Result<Json> DockerApi::Call(ClientRequest request) {
       kind);
 }
 
-// Gives what came after the head.
-Result<std::string> DockerApi::AwaitUpgrade(int engine) {
-  std::string head;
-  while (!head.contains("\r\n\r\n")) {
-    const std::string piece = TRY(client_.Receive());
-    pollfd input{.fd = engine, .events = POLLIN};
-    if (piece.empty() &&
-        ::poll(&input, 1, static_cast<int>(Milliseconds(kEnginePatience).count())) == 0)
-      return Fail("Docker does not answer");
-    head += piece;
-  }
-  if (!head.starts_with("HTTP/1.1 101"))
-    return Fail("Docker will not attach: " + head.substr(0, head.find('\r')));
-  return head.substr(head.find("\r\n\r\n") + 4);
-}
-
-Result<std::string> DockerApi::Attach(const std::string& name, int socket,
-                                      const std::function<Result<>()>& start) {
-  const int engine = TRY(client_.Connect(endpoint_.url));
-  TRY(client_.Send(fmt::format(
-      "POST {}/containers/{}/attach?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\nHost: docker\r\n"
-      "Connection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n",
-      endpoint_.url.substr(endpoint_.url.rfind('/')), name)));
-  Result<std::string> received = TRY(AwaitUpgrade(engine));
-  TRY(start());
+Result<Epitaph> DockerApi::Host(const std::string& name, int daemon,
+                                const std::function<void()>& on_up) {
+  using enum Epitaph::Cause;
+  const std::string route = "/containers/" + name;
+  HttpClient attached(endpoint_.transport);
+  const Result<ClientReply> reply = attached.Upgrade(
+      {.method = "POST",
+       .url = endpoint_.url + route + "/attach?stream=1&stdin=1&stdout=1&stderr=1"},
+      "tcp");
+  TRY(Interpret(reply));
+  TRY(Call({.method = "POST", .url = route + "/start"}));
+  on_up();
   Demultiplexer frames;
-  std::array<char, 65536> buffer;
-  for (; received && frames.Feed(*received, socket); received = client_.Receive()) {
-    // TLS may hold more than the socket shows.
-    std::array ends{pollfd{.fd = socket, .events = POLLIN}, pollfd{.fd = engine, .events = POLLIN}};
-    ::poll(ends.data(), ends.size(), received->empty() ? -1 : 0);
-    if (ends[0].revents == 0) continue;
-    const ssize_t size = ::read(socket, buffer.data(), buffer.size());
-    if (size <= 0 || !client_.Send({buffer.data(), static_cast<std::size_t>(size)}, socket)) break;
-  }
-  return frames.errors;
+  attached.Join(
+      daemon, reply->body,
+      {.from_server = [&](std::string_view bytes) { return frames.Feed(bytes, daemon); },
+       .from_local = [&](std::string_view bytes) { return attached.Send(bytes, daemon); }});
+  if (IsHungUp(daemon)) return Epitaph();
+  const Result<Json> found = Call({.url = route + "/json"});
+  if (Is(found, ErrorKind::kNotFound)) return Epitaph::Of(kEnded, "its container was removed");
+  const Json state = TRY(found)["State"];
+  if (state["OOMKilled"].text() == "true")
+    return Epitaph::Of(kOutOfMemory, "its container ran out of memory");
+  return Epitaph::Of(kEnded, fmt::format("its container ended with {} {}", state["ExitCode"].text(),
+                                         Trim(frames.errors)));
 }
 
 }  // namespace sandlot

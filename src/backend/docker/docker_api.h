@@ -1,6 +1,7 @@
 // One connection to Docker's Engine API. It blocks.
 #pragma once
 
+#include "backend/container/engine.h"
 #include "base/json.h"
 #include "http/client.h"
 
@@ -23,13 +24,15 @@ class DockerApi {
   // The request's URL is only a path. 404 is kNotFound, 409 kConflict, and all else kUnavailable.
   Result<Json> Call(ClientRequest request);
 
-  // Joins the container's stdin and stdout to `socket` from when `start` has succeeded until either
-  // ends. Gives the end of its stderr.
-  Result<std::string> Attach(const std::string& name, int socket,
-                             const std::function<Result<>()>& start);
+  // The same, where what is not there, or is on its way out, is no failure.
+  Result<> CallIfThere(ClientRequest request);
+
+  // Starts the container, calls `on_up`, and joins its stdin and stdout to `daemon` until either
+  // ends.
+  Result<Epitaph> Host(const std::string& name, int daemon, const std::function<void()>& on_up);
 
  private:
-  Result<std::string> AwaitUpgrade(int engine);
+  Result<Json> Interpret(const Result<ClientReply>& reply) const;
 
   const DockerEndpoint& endpoint_;
   HttpClient client_;

@@ -1,8 +1,7 @@
-#include "backend/container/proxy_link.h"
-
-#include <sys/socket.h>
+#include "egress/proxy_link.h"
 
 #include "base/json_writer.h"
+#include "base/message_socket.h"
 #include "channel/bridge.h"
 #include "egress/proxy.h"
 
@@ -10,7 +9,7 @@ namespace sandlot {
 namespace {
 
 // A few more than the proxy serves at once, so that it can refuse those with its own message.
-constexpr std::size_t kMostConnections = kMaxRelays + 16;
+constexpr std::size_t kMostLinked = kMaxRelays + 16;
 
 }  // namespace
 
@@ -27,9 +26,8 @@ class ProxyLink::Connection final : public Operation {
  private:
   void Begin() {
     link_.is_accepting_ = false;
-    std::array ends{-1, -1};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return End();
-    UniqueFd ours(ends[0]);
+    auto [ours, theirs] = MakeSockets(SOCK_STREAM);
+    if (!ours) return End();
     UniqueFd copy = Duplicate(ours);
     const auto end_if_over = [this] {
       if (has_result_ && bridge_->is_over()) End();
@@ -44,7 +42,7 @@ class ProxyLink::Connection final : public Operation {
                          .on_source_end = end_if_over,
                          .on_source_gone = [this] { stream_.Note(Json::FromTrustedText("{}")); },
                          .on_sink_end = end_if_over});
-    link_.take_(UniqueFd(ends[1]));
+    link_.take_(std::move(theirs));
     link_.AcceptIfRoom();
   }
 
@@ -63,7 +61,7 @@ ProxyLink::ProxyLink(EventLoop& loop, Channel& channel, std::function<void(Uniqu
 }
 
 void ProxyLink::AcceptIfRoom() {
-  if (connections_.size() >= kMostConnections || std::exchange(is_accepting_, true)) return;
+  if (connections_.size() >= kMostLinked || std::exchange(is_accepting_, true)) return;
   const auto entry = connections_.emplace(connections_.end());
   *entry = std::make_unique<Connection>(*this, [this, entry] {
     connections_.erase(entry);

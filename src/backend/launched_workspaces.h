@@ -1,23 +1,27 @@
-// Workspaces on this host's kernel, by way of their launcher.
+// Workspaces by way of a launcher, which alone has the privilege or the engine that they take.
 #pragma once
 
 #include <map>
 #include <set>
 
 #include "backend/workspace_backend.h"
-#include "jail/workspace_launcher.h"
+#include "jail/launcher_process.h"
+#include "jail/workspace_requests.h"
 
 namespace sandlot {
 
-class NativeWorkspaces final : public WorkspaceBackend {
+class LaunchedWorkspaces final : public WorkspaceBackend {
  public:
-  // Forks the launcher, so call it before any thread exists. It fills in the spec's agent.
-  static Result<std::unique_ptr<NativeWorkspaces>> Start(EventLoop& loop, WorkspaceJailSpec spec);
+  // What only local ones have.
+  struct Host {
+    UniqueFd directory;
+    std::uint32_t slots = 0;
+  };
 
-  NativeWorkspaces(EventLoop& loop, const WorkspaceJailSpec& spec,
-                   std::unique_ptr<WorkspaceLauncher> launcher, UniqueFd directory);
+  LaunchedWorkspaces(EventLoop& loop, std::unique_ptr<LauncherProcess> launcher,
+                     WorkspaceCapabilities capabilities, Host host);
 
-  WorkspaceCapabilities capabilities() const override;
+  WorkspaceCapabilities capabilities() const override { return capabilities_; }
   std::uint64_t FreeBytes() const override;
   Started FindImage(const std::string& name, Done<std::string> done) override;
   Started Measure(const std::string& id, Done<DiskUse> done) override;
@@ -31,18 +35,23 @@ class NativeWorkspaces final : public WorkspaceBackend {
   Started Halt(const std::string& id, Done<> done) override;
   Started RemoveDisk(const std::string& id, Done<> done) override;
 
-  const LauncherProcess& launcher() const { return launcher_->process(); }
+  const LauncherProcess& launcher() const { return *launcher_; }
 
  private:
-  Started Order(const WorkspaceLauncher::Request& request, Done<> done);
+  // Destroying the operation does not stop the launcher's work.
+  Started Ask(const WorkspaceRequest& request, Done<WorkspaceAnswer> done);
+  Started Order(const WorkspaceRequest& request, Done<> done);
 
   EventLoop& loop_;
-  DiskKind disk_kind_;
-  std::string default_image_;  // Its id, once it has been asked for.
-  std::unique_ptr<WorkspaceLauncher> launcher_;
+  std::unique_ptr<LauncherProcess> launcher_;
+  WorkspaceCapabilities capabilities_;
   UniqueFd directory_;
+  std::string default_image_;  // Its id, once it has been asked for.
   std::set<std::uint32_t> free_slots_;
   std::map<std::string, std::uint32_t> slots_;  // By workspace.
 };
+
+// A launcher's refusal when `count` are running.
+Error TooManyRunning(std::size_t count);
 
 }  // namespace sandlot

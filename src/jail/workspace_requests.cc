@@ -1,0 +1,69 @@
+#include "jail/workspace_requests.h"
+
+#include <sys/mman.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace sandlot {
+namespace {
+
+struct AnswerMessage {
+  bool succeeded = false;
+  ErrorKind kind = ErrorKind::kInternal;
+  FixedText<1024> text;
+  std::uint64_t disk_bytes = 0;
+  bool is_disk_bounded = false;
+};
+
+}  // namespace
+
+Result<std::string> WorkspaceRequest::CheckedId() const {
+  if (IsPlainName(id.view(), "_", 60)) return std::string(id.view());
+  return Fail("the launcher has no such workspace");
+}
+
+Result<WorkspaceAnswer> WorkspaceAnswer::Listing(const std::vector<std::string>& names) {
+  std::string lines;
+  for (const std::string& name : names) lines += name + "\n";
+  UniqueFd file(::memfd_create("disks", MFD_CLOEXEC));
+  TRY(WriteAll(file.get(), lines, "a list"));
+  ::lseek(file.get(), 0, SEEK_SET);
+  return WorkspaceAnswer{.descriptors = OneDescriptor(std::move(file))};
+}
+
+Result<WorkspaceAnswer> WorkspaceAnswer::ForImage(const ImageFinder& find,
+                                                  const WorkspaceRequest& request) {
+  const std::string path = TRY(find(std::string(request.image.view())));
+  return WorkspaceAnswer{.text = path.substr(path.rfind('/') + 1)};
+}
+
+void SendAnswer(int socket, const Result<WorkspaceAnswer>& answer) {
+  AnswerMessage message{.succeeded = answer.has_value()};
+  message.text.Assign(answer ? answer->text : answer.error().message);
+  std::vector<int> fds;
+  if (answer) {
+    message.disk_bytes = answer->disk_bytes;
+    message.is_disk_bounded = answer->is_disk_bounded;
+    for (const UniqueFd& fd : answer->descriptors) fds.push_back(fd.get());
+  } else {
+    message.kind = answer.error().kind;
+  }
+  SendMessage(socket, message, fds);
+}
+
+Result<WorkspaceAnswer> ReceiveAnswer(int socket) {
+  AnswerMessage message;
+  AttachedFds attached;
+  if (!ReceiveMessage(socket, message, attached, MSG_DONTWAIT))
+    return SystemError("hear from the launcher");
+  if (!message.succeeded) return Fail(ToUtf8(message.text.view()), message.kind);
+  WorkspaceAnswer answer{std::string(message.text.view()), message.disk_bytes,
+                         message.is_disk_bounded};
+  for (UniqueFd& fd : attached.fds) {
+    if (fd) answer.descriptors.push_back(std::move(fd));
+  }
+  return answer;
+}
+
+}  // namespace sandlot

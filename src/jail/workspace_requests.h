@@ -1,0 +1,57 @@
+// What the daemon may ask of a launcher of workspaces. It chooses only names and numbers: never a
+// path, a program or a host id. A request comes with the socket to answer on.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/message_socket.h"
+#include "jail/report.h"
+#include "jail/spec.h"
+
+namespace sandlot {
+
+// The path of the image with that name or id; an empty name is the default one's.
+using ImageFinder = std::function<Result<std::string>(const std::string&)>;
+
+struct WorkspaceRequest {
+  enum class Action : std::uint8_t {
+    kFindImage,  // Answers with its id.
+    kMakeDisk,
+    // Answers with the channel, and a socket: natively one for the proxy, and otherwise one that
+    // has a failed answer, with the cause, by the time that the channel ends.
+    kBoot,
+    kBootBare,  // The same, with no image.
+    kFreeze,
+    kThaw,
+    kHalt,
+    kRemoveDisk,
+    kSetAside,
+    kListDisks,  // Answers with a file of their names, one on each line.
+    kMeasure,
+  };
+
+  Result<std::string> CheckedId() const;
+
+  Action action = Action::kHalt;
+  FixedText<64> id;
+  FixedText<160> image;
+  SlotLimits limits;
+  MiB disk_size;
+  std::uint32_t slot = 0;
+};
+
+struct WorkspaceAnswer {
+  static Result<WorkspaceAnswer> Listing(const std::vector<std::string>& names);
+  static Result<WorkspaceAnswer> ForImage(const ImageFinder& find, const WorkspaceRequest& request);
+
+  std::string text;
+  std::uint64_t disk_bytes = 0;
+  bool is_disk_bounded = false;
+  Descriptors descriptors;
+};
+
+void SendAnswer(int socket, const Result<WorkspaceAnswer>& answer);
+Result<WorkspaceAnswer> ReceiveAnswer(int socket);  // It does not wait.
+
+}  // namespace sandlot

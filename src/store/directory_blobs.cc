@@ -1,0 +1,83 @@
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "base/files.h"
+#include "store/blobs.h"
+
+namespace sandlot {
+namespace {
+
+// A draft keeps its first name until it is recorded, which is how Recover finds it.
+class DirectoryBlobs final : public Blobs {
+ public:
+  DirectoryBlobs(UniqueFd directory, UniqueFd drafts)
+      : Blobs(std::move(drafts)), directory_(std::move(directory)) {}
+
+  Result<UniqueFd> Read(const std::string& name) const override {
+    UniqueFd file(::openat(directory_.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+    if (!file && errno == ENOENT) return Fail(name + " has been deleted", ErrorKind::kNotFound);
+    if (!file) return SystemError("open", name);
+    return file;
+  }
+
+  Result<> Remove(const std::string& name) const override {
+    if (::unlinkat(directory_.get(), name.c_str(), 0) != 0 && errno != ENOENT)
+      return SystemError("remove", name);
+    return {};
+  }
+
+  Result<Opener> Gather(const std::vector<std::string>& /*names*/) const override {
+    return std::bind_front(&Blobs::Read, this);
+  }
+
+  Result<std::vector<std::string>> List() const override {
+    std::vector<std::string> names = TRY(NamesIn(directory_.get()));
+    std::erase_if(names, [this](const std::string& name) {
+      return name == "drafts" || name == "orphans" || Exists(name, drafts());
+    });
+    return names;
+  }
+
+  Result<> SetAside(const std::string& name) const override {
+    ::mkdirat(directory_.get(), "orphans", 0700);
+    const std::string aside = "orphans/" + name;
+    if (::renameat(directory_.get(), name.c_str(), directory_.get(), aside.c_str()) == 0 ||
+        !Exists(name, directory_.get()))
+      return {};
+    return SystemError("set aside", name);
+  }
+
+  Result<> Recover(const IsRecorded& is_recorded) const override {
+    const std::vector<std::string> names = TRY(NamesIn(drafts()));
+    for (const std::string& name : names) {
+      if (!TRY(is_recorded(name))) TRY(Remove(name));
+    }
+    return Blobs::Recover(is_recorded);
+  }
+
+ private:
+  Result<> Publish(std::span<const Draft* const> whole) const override {
+    constexpr std::string_view kObject = "a file in server.data_dir";
+    for (const Draft* draft : whole) {
+      const char* name = draft->name().c_str();
+      const UniqueFd file = TRY(draft->Reopen());
+      if (::fsync(file.get()) != 0 || ::linkat(drafts(), name, directory_.get(), name, 0) != 0)
+        return SystemError("save", kObject);
+    }
+    if (!whole.empty() && ::fsync(directory_.get()) != 0) return SystemError("save", kObject);
+    return {};
+  }
+
+  UniqueFd directory_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Blobs>> OpenBlobs(const std::string& directory, uid_t owner) {
+  UniqueFd top = TRY(OpenOwnDirectory(directory, owner, AT_FDCWD));
+  UniqueFd drafts = TRY(OpenOwnDirectory("drafts", owner, top.get()));
+  return std::make_unique<DirectoryBlobs>(std::move(top), std::move(drafts));
+}
+
+}  // namespace sandlot
