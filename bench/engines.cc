@@ -24,23 +24,25 @@ double MemoryOfAllMiB() { return TreeSizeKiB("1") / 1024; }
 
 Result<> MeasureContainedWorkspaces(const Options& options, const Daemon& daemon) {
   Driver driver(daemon.port());
-  const auto create = [&]() -> Result<> {
-    TRY(driver.Create());
-    return driver.Exec();
-  };
+  const auto create = std::bind_front(&Driver::Create, &driver);
   const auto stop = std::bind_front(&Driver::Stop, &driver);
   const auto exec = std::bind_front(&Driver::Exec, &driver);
   const auto turns = static_cast<int>(std::ceil(options.seconds / 2));
-  const std::vector<Milliseconds> times = TRY(Medians({{create, stop}, {exec, stop}, {exec}}, turns));
+  const std::vector<Milliseconds> times =
+      TRY(Medians({{create, stop}, {exec, stop}, {exec}}, turns));
   const std::uint64_t count = options.Scaled(20);
   const double before = MemoryOfAllMiB();
   for (std::uint64_t i = 0; i < count; ++i) TRY(create());
-  fmt::print("\nA workspace's first result: {:.0f} ms when new, {:.0f} ms when stopped, {:.1f} ms when running. An idle one: {:.1f} MiB\n",
-             times[0].count(), times[1].count(), times[2].count(), (MemoryOfAllMiB() - before) / static_cast<double>(count));
+  fmt::print(
+      "\nA workspace's first result: {:.0f} ms when new, {:.0f} ms when stopped, {:.1f} ms when "
+      "running. An idle one: {:.1f} MiB\n",
+      times[0].count(), times[1].count(), times[2].count(),
+      (MemoryOfAllMiB() - before) / static_cast<double>(count));
   return {};
 }
 
-Result<> CompareWithEngine(const Options& options, const std::string& backend, const Baseline& baseline) {
+Result<> CompareWithEngine(const Options& options, const std::string& backend,
+                           const Baseline& baseline) {
   const std::string setting = "SANDLOT_BACKEND=" + backend;
   const auto warm = TRY(Daemon::Start(options.sandlot, {setting, "SANDLOT_RUNS_SPARES=4"}));
   const auto cold = TRY(Daemon::Start(options.sandlot, {setting, "SANDLOT_RUNS_SPARES=0"}));
@@ -55,9 +57,11 @@ Result<> CompareWithEngine(const Options& options, const std::string& backend, c
     long n = 0;
     std::vector<Job> jobs;
     const Client theirs = TRY(baseline.make(workload));
-    for (const Client& client : {theirs, SandlotClient(workload, warm->port()), SandlotClient(workload, cold->port())})
+    for (const Client& client :
+         {theirs, SandlotClient(workload, warm->port()), SandlotClient(workload, cold->port())})
       jobs.push_back({[client, &n] { return client(++n); }, settle});
-    const std::vector<Milliseconds> times = TRY(Medians(jobs, static_cast<int>(std::ceil(options.seconds))));
+    const std::vector<Milliseconds> times =
+        TRY(Medians(jobs, static_cast<int>(std::ceil(options.seconds))));
     PrintRatio(fmt::format("{}, from the pool", workload.name), times[1], baseline.name, times[0]);
     PrintRatio("With no pool", times[2], baseline.name, times[0]);
   }
@@ -65,17 +69,22 @@ Result<> CompareWithEngine(const Options& options, const std::string& backend, c
 }
 
 // Until its container has ended and its output is read. The pod's phase changes a second later.
-Result<> RunInPod(KubeAccess& access, const std::string& image, std::vector<std::string> command, long n) {
+Result<> RunInPod(KubeAccess& access, const std::string& image, std::vector<std::string> command,
+                  long n) {
   const std::string name = "bench-" + RandomHex(6);
   command.push_back(fmt::format(kInputs, n));
   KubeApi api(access);
-  TRY(api.Call("POST", "pods", fmt::format(
-      R"({{"metadata": {{"name": "{}"}}, "spec": {{"restartPolicy": "Never", "automountServiceAccountToken": false,
+  TRY(api.Call(
+      "POST", "pods",
+      fmt::format(
+          R"({{"metadata": {{"name": "{}"}}, "spec": {{"restartPolicy": "Never", "automountServiceAccountToken": false,
         "containers": [{{"name": "main", "image": "{}", "command": {}, "securityContext": {{
           "runAsNonRoot": true, "runAsUser": 10001, "allowPrivilegeEscalation": false,
           "capabilities": {{"drop": ["ALL"]}}, "seccompProfile": {{"type": "RuntimeDefault"}}}}}}]}}}})",
-      name, image, JsonWriter().Array(command).Take())));
-  TRY(api.AwaitPod(name, Seconds(120), -1, [](const Json& pod) { return pod["status"].text().contains(R"("terminated")"); }));
+          name, image, JsonWriter().Array(command).Take())));
+  TRY(api.AwaitPod(name, Seconds(120), -1, [](const Json& pod) {
+    return pod["status"].text().contains(R"("terminated")");
+  }));
   const Json printed = TRY(api.Call("GET", "pods/" + name + "/log"));
   TRY(api.Delete("pods/" + name));
   return CheckTotal(printed, n, printed.text());
@@ -86,12 +95,16 @@ Result<> RunInPod(KubeAccess& access, const std::string& image, std::vector<std:
 Result<> MeasureDocker(const Options& options) {
   const auto make = [&](const Workload& workload) -> Result<Client> {
     const auto docker = [](const std::vector<std::string>& arguments) {
-      std::vector<std::string> command{"/usr/bin/env", "PATH=/usr/bin", "DOCKER_HOST=" + Environment("DOCKER_HOST"), "docker"};
+      std::vector<std::string> command{"/usr/bin/env", "PATH=/usr/bin",
+                                       "DOCKER_HOST=" + Environment("DOCKER_HOST"), "docker"};
       command.insert(command.end(), arguments.begin(), arguments.end());
       return command;
     };
-    const std::string images = TRY(OutputOf(docker({"images", "--quiet", fmt::format("localhost/sandlot:{}-*", ImageId(options.image))})));
-    return WrappedClient(workload, options.image, docker({"run", "--rm", "--network=none", images.substr(0, images.find('\n'))}));
+    const std::string images = TRY(OutputOf(docker(
+        {"images", "--quiet", fmt::format("localhost/sandlot:{}-*", ImageId(options.image))})));
+    return WrappedClient(
+        workload, options.image,
+        docker({"run", "--rm", "--network=none", images.substr(0, images.find('\n'))}));
   };
   return CompareWithEngine(options, "docker", {"`docker run --rm`", make});
 }
@@ -100,7 +113,9 @@ Result<> MeasureKubernetes(const Options& options) {
   KubeAccess access;
   TRY(access.Load({}));
   const auto make = [&](const Workload& workload) -> Result<Client> {
-    return std::bind_front(RunInPod, std::ref(access), "localhost/sandlot:" + ImageId(options.image), InterpreterCommand(workload, options.image));
+    return std::bind_front(RunInPod, std::ref(access),
+                           "localhost/sandlot:" + ImageId(options.image),
+                           InterpreterCommand(workload, options.image));
   };
   return CompareWithEngine(options, "kubernetes", {"a pod of its own", make});
 }

@@ -37,10 +37,12 @@ Result<Inventory> TakeInventory(const WorkspaceContext& context, const Workspace
   const std::set archives(listed_archives.begin(), listed_archives.end());
   const std::vector<WorkspaceRecord> records = TRY(context.records.Survey({}));
   Inventory inventory;
-  std::set<std::string> ids;
+  std::set<std::string> disks_in_use;
   std::set<WorkspaceIdentity> targets;
   for (const WorkspaceRecord& record : records) {
-    ids.insert(record.id);
+    for (const Disk& disk : {record.disk, record.spare}) {
+      if (!disk.backend.empty()) disks_in_use.insert(record.DiskName(disk));
+    }
     const WorkspaceIdentity& identity = record.identity;
     const bool is_in_scope = (scope.project.empty() || scope.project == identity.project) &&
                              (scope.app.empty() || scope.app == identity.app);
@@ -63,7 +65,7 @@ Result<Inventory> TakeInventory(const WorkspaceContext& context, const Workspace
     }
   }
   for (const auto& [disk, backend] : disks) {
-    if (const std::string owner = OwnerOfDisk(disk); !owner.empty() && !ids.contains(owner))
+    if (disk.starts_with(kWorkspaceIdPrefix) && !disks_in_use.contains(disk))
       inventory.orphan_disks.push_back(disk);
   }
   Names in_use = TRY(context.records.ArchivesInUse());

@@ -19,7 +19,6 @@ constexpr std::string_view kIsUnsettled = "(state IN ('running', 'paused') OR op
 constexpr std::string_view kIsHeld = "holder IN (SELECT id FROM replicas)";
 constexpr std::string_view kReports = "startup, skills";
 constexpr std::string_view kNoReports = "'null', 'null'";
-constexpr std::string_view kGenerationMark = "_g";
 
 std::string TextOf(const FailedUpgrade& failure) {
   if (failure.message.empty()) return "null";
@@ -135,11 +134,7 @@ Result<std::vector<std::string>> FirstColumn(const Result<SqlRows>& rows) {
 }  // namespace
 
 std::string WorkspaceRecord::DiskName(const Disk& of) const {
-  return of.generation == 0 ? id : fmt::format("{}{}{}", id, kGenerationMark, of.generation);
-}
-
-std::string OwnerOfDisk(std::string_view name) {
-  return std::string(name.starts_with("ws_") ? name.substr(0, name.find(kGenerationMark)) : "");
+  return of.generation == 0 ? id : fmt::format("{}_g{}", id, of.generation);
 }
 
 Result<bool> WorkspaceRecords::Insert(const WorkspaceRecord& record) const {

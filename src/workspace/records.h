@@ -11,6 +11,8 @@
 
 namespace sandlot {
 
+inline constexpr std::string_view kWorkspaceIdPrefix = "ws_";
+
 struct WorkspaceIdentity {
   // One for editing a skill has no app, and the skill for a user.
   bool is_of_skill() const { return app.empty(); }
@@ -76,9 +78,6 @@ struct WorkspaceRecord {
   std::uint64_t revision = 0;
   std::uint64_t progress = 0;  // Bytes that this step has moved. Not stored.
 };
-
-// The workspace that a disk belongs to; empty if that is no workspace's name.
-std::string OwnerOfDisk(std::string_view name);
 
 // An empty member matches any.
 struct WorkspaceFilter {

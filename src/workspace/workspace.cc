@@ -267,8 +267,25 @@ void Workspace::RecordStep() {
   });
 }
 
+// A store or an engine that is away must not keep a whole disk from its user. A consolidation finds
+// what was left.
+bool Workspace::LeaveBehind(const Error& error) {
+  const Step step = record_.operation->steps.at(record_.step);
+  const bool is_of_spare = step == Step::kRemoveDraft || step == Step::kRemoveOldDisk;
+  const bool is_away =
+      error.kind == ErrorKind::kUnavailable || error.kind == ErrorKind::kWorkspacesUnavailable;
+  if (!is_away || record_.operation->result == kDeleted ||
+      (!is_of_spare && step != Step::kDropArchive))
+    return false;
+  Log(LogLevel::kWarning, "left_behind")
+      .With("name", is_of_spare ? record_.DiskName(record_.spare) : record_.archive.name)
+      .With("cause", ToUtf8(error.message));
+  is_of_spare ? record_.spare.backend.clear() : void(record_.archive = {});
+  return true;
+}
+
 void Workspace::OnStepTaken(const Result<>& result) {
-  if (!result) return OnFailure(result.error());
+  if (!result && !LeaveBehind(result.error())) return OnFailure(result.error());
   MaybeCrash(".done");
   const Transition& operation = *record_.operation;
   const Step taken = operation.steps.at(record_.step);

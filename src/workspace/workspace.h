@@ -59,6 +59,7 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
 
   void Begin(const Transition& transition);
   void RecordStep();
+  bool LeaveBehind(const Error& error);
   void OnStepTaken(const Result<>& result);
   void OnFailure(const Error& error);
   void Save(Done<> done);

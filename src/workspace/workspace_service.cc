@@ -26,7 +26,7 @@ class WorkspaceService::Ensuring final : public Operation {
     Result<WorkspaceRecord> found = custody.Find(identity_);
     if (Is(found, ErrorKind::kNotFound)) {
       if (footing_.image.empty()) return FindImage();
-      TRY(custody.Create({.id = NewId("ws_"),
+      TRY(custody.Create({.id = NewId(kWorkspaceIdPrefix),
                           .identity = identity_,
                           .image = footing_.image,
                           .disk{.backend = footing_.backend},

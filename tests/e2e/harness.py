@@ -52,6 +52,13 @@ def sandlot(*arguments, stdin="", **settings):
                           capture_output=True, text=True, timeout=PATIENCE)
 
 
+def benchmark(part, *options):
+    return subprocess.check_output(
+        [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--part", part, "--seconds", "0.1",
+         "--scale", "0.01", "--image", sandlot("image", "build").stdout.strip(), *options],
+        text=True, timeout=PATIENCE, env=environment(backend="native"))
+
+
 def fields(**types):
     return [{"name": name, "type": type_name} for name, type_name in types.items()]
 
@@ -130,6 +137,8 @@ def shared_store(name):
 
 
 class Daemon:
+    host = "127.0.0.1"
+
     def __init__(self, directory, *arguments, under=(), **settings):
         """`under` is a command that execs the daemon, such as one that enters a namespace."""
         self.directory = Path(directory)
@@ -186,7 +195,8 @@ class Daemon:
             return subprocess.check_output(["psql", self.store["database"], "-Atc", sql],
                                            text=True).strip()
         with contextlib.closing(sqlite3.connect(self.directory / "data/sandlot.db")) as database:
-            return str(database.execute(sql).fetchone()[0])
+            with database:
+                return str(database.execute(sql).fetchall()[0][0])
 
     def stored_bytes(self):
         return b"".join(p.read_bytes() for p in (self.directory / "data").rglob("*") if p.is_file())
@@ -237,7 +247,7 @@ class Daemon:
 
     def send(self, body, method="POST", path="/v1/runs", headers=None):
         """Returns the connection, with the answer still to be read."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(self.host, self.port, timeout=PATIENCE)
         if headers is None:
             headers = {"Authorization": f"Bearer {self.key}"}
         if isinstance(body, dict):

@@ -19,4 +19,10 @@ def passes(*command, **settings):
                           timeout=1500)
     print(done.stdout)
     assert done.returncode == 0
-    return [int(n) for n in re.findall(r"^(\d+) passed, \d+ deselected in", done.stdout, re.M)]
+    summaries = re.findall(r"^(\d+) passed(?:, \d+ deselected)? in", done.stdout, re.M)
+    return [int(count) for count in summaries]
+
+
+def passes_in_rig(*command, **settings):
+    skip_unless(Path("/sys/fs/cgroup/memory/tasks").exists(), "these rigs need cgroup v1")
+    return passes(*command, **settings)

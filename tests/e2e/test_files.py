@@ -268,7 +268,7 @@ def test_what_was_acknowledged_survives_a_crash_and_nothing_else_does(start_daem
 def test_files_expire(start_daemon):
     daemon = start_daemon(files_expiry_seconds=1)
     reference = daemon.upload("a", b"x")
-    wait_until(lambda: not stored(daemon), "it has been swept away")
+    wait_until(lambda: not daemon.blobs("files"), "it has been swept away")
     assert_refused(daemon.call("GET", reference["url"]), 404, "not_found", "files.expiry_seconds")
 
 

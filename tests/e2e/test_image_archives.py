@@ -93,15 +93,16 @@ def small_image(tmp_path):
 def test_an_image_goes_to_docker_and_comes_back_changed(small_image, start_daemon, tmp_path):
     exported = sandlot("image", "export", tmp_path / "out.tar", image_name="small", **small_image)
     assert exported.returncode == 0 and "Writing the image" in exported.stderr
+    assert sandlot("image", "import", tmp_path / "out.tar", **small_image).returncode == 0
     subprocess.run([ROOT / "tests/rigs/with-docker", "bash", "-euc", """
-        image=$(docker load -qi "$0/out.tar" | sed 's/.*: //') && rm "$0/out.tar"
+        image=$(docker load -qi "$0/out.tar" | sed 's/.*: //; q') && rm "$0/out.tar"
         docker run --name mine --network none "$image" \\
           /bin/sh -c 'rm /usr/bin/dash && python3 -c "print(6 * 7)" >/answer'
         docker commit mine mine && docker save mine >"$0/mine.tar"
     """, tmp_path], check=True)
     imported = sandlot("image", "import", tmp_path / "mine.tar", **small_image)
     (tmp_path / "mine.tar").unlink()
-    assert "layer 2 of 2" in imported.stderr and imported.returncode == 0
+    assert "layer 3 of 3" in imported.stderr and imported.returncode == 0
 
     daemon = start_daemon(image_name="mine", **small_image)
     code = "import glob\ndef run(): return {'n': [*open('/answer'), *glob.glob('/usr/bin/da*')]}"

@@ -13,11 +13,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
+from cluster import NODE
 from gate import Gate, to_port
 from harness import BACKEND, Daemon
 
 CLONE_NEWNET = 0x40000000
-CLUSTER = "10.244.0.1"  # As in tests/rigs/with-kubernetes.
 # The first two count as public. Here they exist only on the namespace's loopback.
 HOSTS = """
 11.0.0.1 site.test api.site.test blocked.test mixed.test
@@ -93,14 +93,14 @@ def own_network():
         assert libc.unshare(CLONE_NEWNET) == 0
         try:
             addresses = [f"address add {address} dev lo"
-                         for address in ("11.0.0.1", "11.0.0.2", "10.0.0.1", CLUSTER)]
+                         for address in ("11.0.0.1", "11.0.0.2", "10.0.0.1", NODE)]
             subprocess.run(["ip", "-batch", "-"], input="\n".join(["link set lo up", *addresses]),
                            text=True, check=True)
             with contextlib.ExitStack() as stack:
                 if BACKEND == "kubernetes":
                     stack.enter_context(Gate(
-                        lambda: at_home.submit(to_port(6443, CLUSTER)).result(),
-                        address=(CLUSTER, 6443)))
+                        lambda: at_home.submit(to_port(6443, NODE)).result(),
+                        address=(NODE, 6443)))
                 yield
         finally:
             assert libc.setns(home.fileno(), CLONE_NEWNET) == 0
