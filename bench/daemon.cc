@@ -28,7 +28,8 @@ double ReadKiB(const std::string& path, std::string_view label) {
 double TreeSizeKiB(std::string_view pid) {
   double size = ReadKiB(fmt::format("/proc/{}/smaps_rollup", pid), "\nPss:");
   std::error_code gone;
-  for (const auto& thread : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
+  for (const auto& thread :
+       std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
     const std::string children = ReadFile(thread.path() / "children").value_or("");
     for (const std::string_view child : Split(Trim(children), ' ')) size += TreeSizeKiB(child);
   }

@@ -114,8 +114,10 @@ int main(int argc, char** argv) {
   CLI::App app("Measures Sandlot against spawning the same interpreter.");
   app.add_option("--sandlot", options.sandlot, "The daemon's binary")->required();
   app.add_option("--image", options.image, "The guest image's directory")->required();
-  app.add_option("--part", options.part, "Only this part; the last three need a rig, and are left out otherwise")
-      ->check(CLI::IsMember({"runs", "storage", "workspaces", "archives", "docker", "kubernetes", "replicas"}));
+  app.add_option("--part", options.part,
+                 "Only this part; the last three need a rig, and are left out otherwise")
+      ->check(CLI::IsMember(
+          {"runs", "storage", "workspaces", "archives", "docker", "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

@@ -118,13 +118,13 @@ std::string Engine::DescribeSandbox(Language language) const {
 }
 
 Result<std::string> Engine::Prove(Language language) {
-  Result<std::string> version = SelfCheck(*loop_, backend(), language);
+  Result<std::string> version = SelfCheck(*loop_, backend(), language, native_ != nullptr);
   if (!version && native_ && native_->forks(language)) {
     Log(LogLevel::kWarning, "cold_path")
         .With("language", NameOf(language))
         .With("cause", version.error().message);
     native_->StopForking(language);
-    version = SelfCheck(*loop_, backend(), language);
+    version = SelfCheck(*loop_, backend(), language, native_ != nullptr);
   }
   if (version) return version;
   return Fail(fmt::format("{} does not run: {}", NameOf(language), version.error().message));

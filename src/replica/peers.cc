@@ -66,6 +66,7 @@ Stream::Handlers Passing(Stream& from, Stream& to) {
 struct Peers::Caller {
   explicit Caller(EventLoop& loop) : expulsion(loop) {}
 
+  std::function<void()> forget;
   Timer expulsion;
   bool is_stranger = true;
   std::optional<Channel> channel;
@@ -94,6 +95,7 @@ void Peers::Accept() {
       if (caller->is_stranger) --strangers_;
       callers_.erase(caller);
     };
+    caller->forget = forget;
     caller->expulsion.Start(kTimeToProve, forget);
     caller->channel.emplace(loop_, std::move(socket), forget,
                             std::bind_front(&Peers::Answer, this, std::ref(*caller)));
@@ -113,6 +115,7 @@ std::unique_ptr<Operation> Peers::Answer(Caller& caller, const Json& request, St
   const auto handler = handlers_.find(request["call"].String());
   if (callee != own_id_ || handler == handlers_.end()) {
     stream.Finish(OutOfReach("does not take the call"));
+    if (caller.is_stranger) caller.expulsion.Start({}, caller.forget);
     return nullptr;
   }
   if (std::exchange(caller.is_stranger, false)) --strangers_;

@@ -150,8 +150,10 @@ std::unique_ptr<Operation> ListRuntimes(const RunContext& context, Done done) {
   return std::make_unique<Inventory>(context, std::move(done));
 }
 
-Result<std::string> SelfCheck(EventLoop& loop, RunBackend& backend, Language language) {
+Result<std::string> SelfCheck(EventLoop& loop, RunBackend& backend, Language language,
+                              bool may_fork) {
   const Json first = TRY(CheckOnce(loop, backend, language));
+  if (!may_fork) return first["version"].String();
   const Json second = TRY(CheckOnce(loop, backend, language));
   for (auto sources = first["draws"].Items(); const auto source = sources.Next();) {
     if (source->value.text() == second["draws"][source->name].text()) {

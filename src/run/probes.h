@@ -7,9 +7,11 @@
 
 namespace sandlot {
 
-// Uses what a fork is likeliest to break (timers, threads, child processes, randomness) in two
-// runs, and returns the interpreter's version. Call from outside the event loop.
-Result<std::string> SelfCheck(EventLoop& loop, RunBackend& backend, Language language);
+// Uses what a fork is likeliest to break (timers, threads, child processes, randomness) in a
+// run, or in two if they may be forks. Returns the interpreter's version. Call from outside the
+// loop.
+Result<std::string> SelfCheck(EventLoop& loop, RunBackend& backend, Language language,
+                              bool may_fork);
 
 // Gives {"runtimes": [{"language", "version", "packages"}], "system_packages"}.
 std::unique_ptr<Operation> ListRuntimes(const RunContext& context,

@@ -17,7 +17,8 @@ CARRIED_IMAGES = "/usr/share/sandlot/images"
 def server_image():
     """As `docker save` writes it, with the last stage's ENV, ENTRYPOINT and CMD."""
     programs = [f"/usr/bin/{name}" for name in "env bash basename rm du".split()]
-    libraries = re.findall(r"/lib\S+", subprocess.check_output(["ldd", SANDLOT, *programs], text=True))
+    linked = subprocess.check_output(["ldd", SANDLOT, *programs], text=True)
+    libraries = re.findall(r"/lib\S+", linked)
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w", dereference=True) as writer:
         for path in {*programs, *libraries, "/etc/passwd", "/etc/nsswitch.conf"}:

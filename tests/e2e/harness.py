@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SANDLOT = str(ROOT / "build/sandlot")
 KEY = "test-key"
 BACKEND = os.environ.get("SANDLOT_BACKEND", "native")
+REUSES = 8 if BACKEND == "native" else 1  # Runs that it takes to meet a slot again.
 PATIENCE = 240  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
 
 
@@ -56,7 +57,7 @@ def benchmark(part, *options):
     return subprocess.check_output(
         [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--part", part, "--seconds", "0.1",
          "--scale", "0.01", "--image", sandlot("image", "build").stdout.strip(), *options],
-        text=True, timeout=PATIENCE, env=environment(backend="native"))
+        text=True, timeout=PATIENCE, env=environment(backend="native", runs_warm="python-data"))
 
 
 def fields(**types):

@@ -15,7 +15,8 @@ def cases(condition):
 
 
 def check(daemon, case):
-    response = daemon.request(case["request"])
+    sooner = {"timeout_seconds": 5} if case["expect"].get("kind") == "timeout" else {}
+    response = daemon.request(case["request"] | sooner)
     assert response.status == 200
     reply, expected = response.json, case["expect"]
     if expected["status"] == "ok":

@@ -153,7 +153,8 @@ def test_it_has_no_more_rights_than_it_needs(service):
                and p.status["NSpid"][-1] == "1" and p.status["Uid"][0] == str(0x7001_0000)]
     assert len(daemons) == 2
     for daemon in daemons:
-        token = os.stat(f"/proc/{daemon.pid}/root/var/run/secrets/kubernetes.io/serviceaccount/token")
+        account = f"/proc/{daemon.pid}/root/var/run/secrets/kubernetes.io/serviceaccount"
+        token = os.stat(f"{account}/token")
         assert (token.st_uid, token.st_mode & 0o77) == (0, 0)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from harness import failure, outputs
+from harness import BACKEND, failure, outputs
 
 PRINT = {
     "python": """
@@ -16,7 +16,7 @@ PRINT = {
         function main(out, err, hang) {
           process.stdout.write(out);
           process.stderr.write(err);
-          while (hang);
+          if (hang) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
           return {};
         }
     """,
@@ -28,7 +28,7 @@ both_languages = pytest.mark.parametrize("language", PRINT)
 @both_languages
 def test_streams_stay_apart_and_survive_a_timeout(daemon, language):
     reply = daemon.run(language, PRINT[language], {"out": "好\0", "err": "bad", "hang": True},
-                       timeout_seconds=1)
+                       timeout_seconds=1 if BACKEND == "native" else 8)  # With its start-up.
     failure(reply, "timeout")
     assert (reply["stdout"], reply["stderr"]) == ("好\0", "bad")
 

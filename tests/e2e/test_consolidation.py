@@ -1,5 +1,6 @@
 """Merging chats' workspaces into their users'."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -57,7 +58,8 @@ def test_each_chat_gets_its_directory_and_skills_are_shared(daemon):
         "sessions/c1/note:newer"]
     assert anns.sh("ls projects", chat="a/b") == "code"
     assert [(len(w.archives()), w.disks()) for w in (one, two, bobs)] == [(1, [])] * 3
-    assert one.call("GET", "/export").bytes == one.archives()[0].read_bytes()
+    assert hashlib.sha256(one.call("GET", "/export").bytes).hexdigest() == one.get()["archive"][
+        "sha256"]
 
     assert_refused(one.file("GET", "note"), 409, "conflict", anns.id)
     again = Workspace(daemon, **bobs.identity)

@@ -1,4 +1,4 @@
-"""What is particular to Kubernetes. The rig enforces the restricted standard, and no NetworkPolicy."""
+"""What is particular to Kubernetes. The rig enforces the restricted standard, but no policy."""
 
 import json
 import os
@@ -140,10 +140,12 @@ def test_the_pods_of_a_dead_replica_are_collected_by_another(tmp_path):
 @pytest.fixture
 def gate(tmp_path):
     """Plain HTTP before the API server, with no certificate of its own to log in with."""
-    context = ssl.create_default_context(cafile=Path(os.environ["KUBECONFIG"]).parent / "pki/ca.crt")
+    authority = Path(os.environ["KUBECONFIG"]).parent / "pki/ca.crt"
+    context = ssl.create_default_context(cafile=authority)
     name = f"test-{os.urandom(4).hex()}"
     kubectl("create", "serviceaccount", name)
-    kubectl("create", "rolebinding", name, "--clusterrole=admin", f"--serviceaccount=default:{name}")
+    kubectl("create", "rolebinding", name, "--clusterrole=admin",
+            f"--serviceaccount=default:{name}")
     with Gate(lambda: context.wrap_socket(to_port(6443, NODE)(), server_hostname=NODE)) as made:
         def configure(**user):
             (tmp_path / "config").write_text("\ufeff" + json.dumps({

@@ -2,9 +2,7 @@
 
 import pytest
 
-from harness import BACKEND, Daemon, answer, failure, outputs
-
-REUSES = 8 if BACKEND == "native" else 1
+from harness import BACKEND, REUSES, Daemon, answer, failure, outputs
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import ROOT, answer, assert_refused, failure, outputs, sandlot, skip_unless
+from harness import REUSES, ROOT, answer, assert_refused, failure, outputs, sandlot, skip_unless
 
 
 @pytest.fixture(scope="module")
@@ -171,7 +171,7 @@ def test_the_proxy_is_the_only_way_out_and_only_for_the_run_that_asked(online):
             return {f"{host}:{port}": socket.socket().connect_ex((host, port)) == 0
                     for host, port in [("127.0.0.1", 3128), ("127.0.0.1", 80), ("11.0.0.1", 80)]}
     """
-    for network in ["public", "none"] * 8:
+    for network in ["public", "none"] * REUSES:
         reached = outputs(online.python(code, network=network))
         assert list(reached.values()) == [network == "public", False, False]
     assert "network" not in (reply := get(online, "http://site.test/", network="none"))
@@ -188,7 +188,6 @@ def test_the_operator_must_allow_it(world, tmp_path):
     assert json.loads(sandlot(*run, network_enabled="true").stdout)["at"] == "11.0.0.1"
 
 
-@pytest.mark.conformance
 def test_lists_and_caps(world):
     daemon = world.daemon("strict", network_allow="*.site.test, 11.0.0.2/32", network_requests=2,
                           network_allow_internal="intranet.test", network_traffic_mib=1)

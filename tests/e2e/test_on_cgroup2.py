@@ -25,12 +25,16 @@ def disk(tmp_path_factory):
     os.unlink(f"{staged}.ext4")
 
 
-# Emulation is slow, so root takes only those for which its cgroups and disks differ.
-@pytest.mark.parametrize("user, files", [
-    ("root", "limits workspace_isolation"),
-    ("ordinary", "daemon isolation limits packages workspace_isolation"),
+# Emulation is slow, so each user takes those for which its cgroups, ids and disks differ most.
+@pytest.mark.parametrize("user, tests", [
+    ("root", "test_memory_is_limited or test_processes or a_pause or root_there or the_disk_is"
+             " or (test_limits.py and test_memory and not however)"),
+    ("ordinary", "test_daemon.py or test_isolation.py or test_packages.py or share_of_cpu or mmap"
+                 " or sees_nothing or a_pause or cpu_is_limited or the_disk_is"),
 ], ids=["root", "ordinary"])
-def test_cgroup_v2(disk, user, files):
+def test_cgroup_v2(disk, user, tests):
+    files = [f"tests/e2e/test_{name}.py"
+             for name in "daemon isolation limits packages workspace_isolation".split()]
     (count,) = passes(RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2", disk, user,
-                      *(f"tests/e2e/test_{name}.py" for name in files.split()))
-    assert count > 15
+                      "--durations=5", "-k", tests, *files)
+    assert count >= 7

@@ -1,4 +1,4 @@
-"""Daemons that share PostgreSQL and S3. Their workspaces are on Docker, where they start soonest."""
+"""Daemons that share PostgreSQL and S3. Their workspaces are on Docker, which is quickest."""
 
 import contextlib
 import copy

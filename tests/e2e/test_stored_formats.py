@@ -6,8 +6,8 @@ import sqlite3
 
 import pytest
 
-from harness import ROOT, outputs, sandlot
-from workspaces import Workspace
+from harness import PATIENCE, ROOT, outputs, sandlot
+from workspaces import CUT_OFF, Workspace
 
 FORMATS = ROOT / "tests/e2e/formats"
 
@@ -54,6 +54,37 @@ def test_workspaces_of_the_second_schema_and_first_archive_format_open_whole(
         "1048580", "0"]
     assert workspace.get("/skills")["skills"][0]["description"] == "笔记"
     assert Workspace(daemon).sh("cat projects/notes@*/entrypoint.sh") == "echo entered >/entered"
+
+
+def test_a_database_of_the_third_schema_opens_whole(start_daemon, old_data, tmp_path):
+    old_data.executescript((FORMATS / "schema-3.sql").read_text())
+    shutil.copytree(FORMATS / "archives-1", tmp_path / "data/archives")
+    daemon = start_daemon(vault_key="v" * 32)
+    assert Workspace(daemon, user="ann").sh("cat 表.txt", chat="c1") == "内容"
+
+
+AS_THE_SECOND_SCHEMA = """
+    DROP TABLE store; DROP TABLE replicas; DROP INDEX unsettled_workspaces;
+    ALTER TABLE idempotency_keys DROP holder; PRAGMA user_version = 2;""" + "".join(
+    f"ALTER TABLE workspaces DROP {column};"
+    for column in "holder revision backend spare_backend spare_generation".split())
+
+
+@pytest.mark.parametrize("point", ["archive.verify", "archive.remove_disk",
+                                   "restore.fill_draft.done", "restore.drop_archive", "start.boot"])
+def test_disks_of_the_second_schema_are_found_wherever_it_was_cut_short(
+        start_daemon, old_data, point):
+    daemon = start_daemon(runs_warm="python")
+    workspace = Workspace(daemon)
+    workspace.write("a", b"kept"), daemon.stop()
+    workspace.client = daemon = start_daemon(runs_warm="python", workspaces_crash_at=point)
+    with pytest.raises(CUT_OFF):
+        workspace.post("/archive"), workspace.read("a")
+    daemon.popen.wait(PATIENCE)
+    old_data.executescript(AS_THE_SECOND_SCHEMA)
+    workspace.client = start_daemon(runs_warm="python")
+    assert workspace.read("a") == b"kept" and workspace.get()["backend"] == "native"
+    assert (len(workspace.disks()), workspace.archives()) == (1, [])
 
 
 def test_a_database_of_a_later_schema_is_left_alone(old_data, tmp_path):

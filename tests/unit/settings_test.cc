@@ -52,6 +52,14 @@ TEST(Settings, TakesListsAsArraysOrAsText) {
   EXPECT_THAT(settings.packages.npm, testing::ElementsAre("a>=1,<2", "@b/c"));
 }
 
+TEST(Settings, OneBackEndServesWhicheverKindHasNoneOfItsOwn) {
+  const Settings settings = Load("Backend = 'Docker'", {"SANDLOT_RUNS_BACKEND=native"}).value();
+  EXPECT_EQ(settings.runs_backend, "native");
+  EXPECT_EQ(settings.workspaces.backend, "docker");
+  EXPECT_THAT(Refusal("workspaces.backends = 'podman'"), HasSubstr("native, docker, kubernetes"));
+  EXPECT_THAT(Refusal("kubernetes.node_selector = 'a'"), HasSubstr("not KEY=VALUE"));
+}
+
 TEST(Settings, NamesWhatIsWrong) {
   EXPECT_THAT(Refusal("packages.pip = [1]"), HasSubstr("packages.pip must be a list of strings"));
   EXPECT_THAT(Refusal("network.allow = ['http://a']"), HasSubstr("network.allow: \"http://a\""));
@@ -75,12 +83,14 @@ TEST(Settings, NamesWhatIsWrong) {
 
 TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
   EXPECT_EQ(Refusal("", {"SANDLOT_PORT=tcp://10.0.0.1:80", "SANDLOT_SERVICE_HOST=x",
-                         "SANDLOT_DB_PORT_5432_TCP_ADDR=x"}),
+                         "SANDLOT_DB_PORT_5432_TCP_ADDR=x", "SANDLOT_DATABASE_SERVICE_HOST=x"}),
             "accepted");
 }
 
 TEST(Settings, EachIsInTheManual) {
-  const std::string manual = ReadFile(SOURCE_DIR "/docs/configuration.md").value();
+  std::string manual;
+  for (const std::string page : {"configuration", "docker", "kubernetes", "replicas"})
+    manual += ReadFile(SOURCE_DIR "/docs/" + page + ".md").value();
   for (const std::string& name : SettingNames())
     EXPECT_TRUE(manual.contains("`" + name + "`")) << name;
 }
