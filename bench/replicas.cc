@@ -21,7 +21,7 @@ constexpr Seconds kSqlPatience{600};
 Seconds CpuOfPostgres() {
   std::chrono::nanoseconds total{};
   for (const auto& process : std::filesystem::directory_iterator("/proc")) {
-    if (ReadFile(process.path() / "comm") != "postgres\n") continue;
+    if (ReadFile(process.path() / "comm").value_or("") != "postgres\n") continue;
     const std::string times = ReadFile(process.path() / "schedstat").value_or("");
     total += std::chrono::nanoseconds(
         ParseNumber<std::int64_t>(times.substr(0, times.find(' '))).value_or(0));

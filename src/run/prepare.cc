@@ -102,6 +102,7 @@ Result<> PlaceFiles(const RunRequest& request, const RunLimits& limits, const Fi
   prepared.inputs = shown.EndObject().TakeJson();
   prepared.guest_inputs = passed.EndObject().TakeJson();
   std::vector<std::string> ids;
+  ids.reserve(prepared.files.size());
   for (const PlacedFile& placed : prepared.files) ids.push_back(placed.file.id);
   if (prepared.problems.empty()) prepared.open_file = TRY(store.Gather(ids));
   return {};

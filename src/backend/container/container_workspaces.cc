@@ -80,10 +80,9 @@ class WorkspaceServer {
       SendAnswer(reply_to, std::move(answer));
     }));
     --running_;
-    const auto end =
-        Fail(std::string(epitaph.message.view()), epitaph.cause == Epitaph::Cause::kEngineFailed
-                                                      ? ErrorKind::kUnavailable
-                                                      : ErrorKind::kWorkspaceFailed);
+    auto end = Fail(std::string(epitaph.message.view()),
+                    epitaph.cause == Epitaph::Cause::kEngineFailed ? ErrorKind::kUnavailable
+                                                                   : ErrorKind::kWorkspaceFailed);
     SendAnswer(last_word.ours.get(), end);
     return end;
   }

@@ -74,7 +74,7 @@ Result<> Pods::Prepare() {
 }
 
 Result<std::string> Pods::ReferenceOf(const std::string& image) {
-  const std::string name = options_.image.empty() ? std::string(kImageRepository) : options_.image;
+  std::string name = options_.image.empty() ? std::string(kImageRepository) : options_.image;
   const std::size_t tag = name.find_first_of(":@", name.rfind('/') + 1);
   if (tag != name.npos && image == served_image_) return name;
   const std::scoped_lock lock(mutex_);
