@@ -61,7 +61,7 @@ Result<std::vector<Milliseconds>> Medians(const std::vector<Job>& jobs, int turn
 
 void PrintRatio(std::string_view what, Milliseconds ours, std::string_view against,
                 Milliseconds theirs) {
-  fmt::print("| {} | {:.2f} | {} | {:.2f} | {:.2f}x |\n", what, ours.count(), against,
+  fmt::print("| {} | {:.2f} | {} | {:.2f} | {:#.3g}x |\n", what, ours.count(), against,
              theirs.count(), ours / theirs);
 }
 

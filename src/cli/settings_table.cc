@@ -61,6 +61,7 @@ std::vector<Setting> ClusterTable(Settings& settings) {
       {"kubernetes.tolerations", &kubernetes.tolerations},
       {"kubernetes.storage_class", &kubernetes.storage_class},
       {"kubernetes.overcommit", &kubernetes.overcommit, 1, 1000},
+      {"kubernetes.cpu_overcommit", &kubernetes.cpu_overcommit, 1, 1000},
       {"kubernetes.schedule_seconds", &kubernetes.schedule_time, 1, 3600},
       {"kubernetes.start_seconds", &kubernetes.start_time, 1, 3600},
       {"database", &storage.database},

@@ -60,7 +60,7 @@ def test_a_run_has_a_placed_and_cut_off_pod_and_its_eviction_is_named(placed):
         {"key": "c", "operator": "Exists"}]
     (container,) = pod["spec"]["containers"]
     assert container["resources"] == {"limits": {"cpu": "1", "memory": "256Mi"},
-                                      "requests": {"cpu": "100m", "memory": "26Mi"}}
+                                      "requests": {"cpu": "20m", "memory": "26Mi"}}
     (policy,) = objects("networkpolicies")
     assert policy["spec"] == {"policyTypes": ["Ingress", "Egress"], "podSelector": {
         "matchExpressions": [{"key": "sandlot.kind", "operator": "Exists"}]}}

@@ -24,6 +24,7 @@ struct KubernetesOptions {
   Names tolerations;
   Names pull_secrets;
   double overcommit = 10;
+  double cpu_overcommit = 50;
   Seconds schedule_time{30};
   Seconds start_time{120};
 };

@@ -46,14 +46,15 @@ Result<> WriteToleration(JsonWriter& json, std::string_view text) {
                   Quoted(text)));
 }
 
-void WriteResources(JsonWriter& json, const PodPlan& plan, double share) {
-  const auto part = [share](double whole) { return std::llround(std::ceil(whole * share)); };
-  json.BeginObject().Member(
-      "memory", fmt::format("{}Mi", part(static_cast<double>(plan.limits.memory.count))));
-  json.Member("cpu", fmt::format("{}m", part(plan.limits.cpu_cores * 1000)));
-  if (plan.root_layer != MiB())
-    json.Member("ephemeral-storage",
-                fmt::format("{}Mi", part(static_cast<double>(plan.root_layer.count))));
+void WriteResources(JsonWriter& json, const PodPlan& plan, double overcommit,
+                    double cpu_overcommit) {
+  const auto part = [overcommit](MiB whole) {
+    return fmt::format("{:.0f}Mi", std::ceil(static_cast<double>(whole.count) / overcommit));
+  };
+  json.BeginObject().Member("memory", part(plan.limits.memory));
+  json.Member("cpu",
+              fmt::format("{:.0f}m", std::ceil(plan.limits.cpu_cores * 1000 / cpu_overcommit)));
+  if (plan.root_layer != MiB()) json.Member("ephemeral-storage", part(plan.root_layer));
   json.EndObject();
 }
 
@@ -65,8 +66,8 @@ JsonWriter& BeginContainer(JsonWriter& json, const KubernetesOptions& options, c
   json.Key("securityContext").BeginObject().Member("allowPrivilegeEscalation", false);
   json.Member("readOnlyRootFilesystem", plan.root_layer == MiB());
   json.Member("capabilities", Json::FromTrustedText(R"({"drop":["ALL"]})")).EndObject();
-  WriteResources(json.Key("resources").BeginObject().Key("limits"), plan, 1);
-  WriteResources(json.Key("requests"), plan, 1 / options.overcommit);
+  WriteResources(json.Key("resources").BeginObject().Key("limits"), plan, 1, 1);
+  WriteResources(json.Key("requests"), plan, options.overcommit, options.cpu_overcommit);
   return json.EndObject();
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <thread>
+
 #include "backend/container/guest_image.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -11,6 +13,8 @@ namespace sandlot {
 namespace {
 
 constexpr Seconds kVerdictPatience{5};
+constexpr int kKnocks = 8;
+constexpr Milliseconds kKnockInterval{125};
 constexpr std::string_view kPolicyName = "sandlot-sandboxes";
 
 bool IsNull(const Json& value) { return value.is(Json::Kind::kNull); }
@@ -114,8 +118,22 @@ Result<Epitaph> Pods::Host(const PodPlan& plan, int daemon, const std::function<
   using enum Epitaph::Cause;
   KubeApi api = Api();
   TRY(api.Call("POST", "pods", TRY(PodManifest(options_, plan, TRY(ReferenceOf(plan.image))))));
-  TRY(AwaitStart(api, plan.name, daemon));
-  const Result<std::string> errors = api.Exec(plan.name, plan.job, daemon, on_up);
+  bool is_up = false;
+  Result<std::string> errors;
+  const auto enter = [&] {
+    errors = api.Exec(plan.name, plan.job, daemon, [&] {
+      is_up = true;
+      on_up();
+    });
+  };
+  // A container can be entered up to a second before its pod's status says so.
+  for (int knock = 0; knock < kKnocks && plan.claim.empty() && !is_up && !IsHungUp(daemon);
+       ++knock) {
+    std::this_thread::sleep_for(knock == 0 ? 2 * kKnockInterval : kKnockInterval);
+    enter();
+  }
+  if (!is_up) TRY(AwaitStart(api, plan.name, daemon));
+  if (!is_up) enter();
   if (IsHungUp(daemon)) return Epitaph();
   const Json pod = TRY(
       api.AwaitPod(plan.name, errors ? kVerdictPatience : Seconds(), daemon, [](const Json& now) {
