@@ -5,7 +5,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_compile_options(-fno-exceptions -fno-rtti)
 add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 
-add_library(shim STATIC shim/confine.cc shim/fork_server.cc shim/job_pipes.cc shim/reaper.cc)
+add_library(shim STATIC shim/basic.cc shim/confine.cc shim/fork_server.cc shim/job_pipes.cc
+  shim/reaper.cc shim/warden.cc)
 target_include_directories(shim PUBLIC . ../src)
 
 add_executable(cold-server shim/cold_server.cc)

@@ -45,6 +45,8 @@ install_build_packages() {
     mmdebstrap debian-archive-keyring ca-certificates uidmap e2fsprogs
 }
 
+install_npm() { command -v npm >/dev/null || install_packages nodejs npm; }
+
 configure() { [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja >/dev/null; }
 
 # build TARGET...

@@ -28,19 +28,25 @@ sandlot_library(store sandlot_http PkgConfig::Postgres PkgConfig::Sqlite PkgConf
 sandlot_library(replica sandlot_channel sandlot_store)
 sandlot_library(project sandlot_replica)
 sandlot_library(backend sandlot_jail)
-sandlot_library(backend/native sandlot_backend)
+sandlot_library(backend/native sandlot_backend sandlot_image)
 sandlot_library(backend/container sandlot_backend sandlot_egress sandlot_image)
 sandlot_library(backend/docker sandlot_backend_container)
 sandlot_library(backend/kubernetes sandlot_backend_container PkgConfig::Yaml)
 sandlot_library(packages sandlot_egress sandlot_image sandlot_jail)
 sandlot_library(run sandlot_backend sandlot_egress sandlot_project)
+sandlot_library(function sandlot_archive sandlot_backend sandlot_project)
 sandlot_library(flow sandlot_run)
 sandlot_library(skill sandlot_archive sandlot_project PkgConfig::Yaml)
 sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_skill)
 sandlot_library(api/preview sandlot_workspace)
 sandlot_library(api/native sandlot_api_preview sandlot_flow)
-sandlot_library(cli sandlot_api_native sandlot_backend_docker sandlot_backend_kubernetes
-  sandlot_backend_native sandlot_packages PkgConfig::Toml)
+sandlot_library(api/platform sandlot_run)
+sandlot_library(api/fastgpt sandlot_api_platform)
+sandlot_library(api/dify sandlot_api_platform)
+sandlot_library(api/lambda sandlot_api_platform sandlot_function)
+sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_lambda sandlot_api_native
+  sandlot_backend_docker sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
+  PkgConfig::Toml PkgConfig::Yaml)
 
 sandlot_embed(sandlot_packages InstallScript install "${PROJECT_SOURCE_DIR}/guest/packages/install")
 

@@ -2,6 +2,7 @@
 
 const { statfsSync } = require("node:fs");
 const { inspect, types } = require("node:util");
+const places = require("./places.js");
 
 const SOURCE_PATH = "/sandbox/work/main.js";
 const { stringify } = JSON;
@@ -61,11 +62,15 @@ function kindOf(error) {
   if (isError(error) && error.message === "Array buffer allocation failed") return "memory";
   // Libraries, and programs that the code started, report a full disk in their own words.
   const { bavail, ffree } = statfsSync("/sandbox");
-  const isFull = bavail === 0 || ffree === 0 || (isError(error) && error.code === "ENOSPC");
-  return isFull ? "disk" : "exception";
+  const isFull = places.isUsual() && (bavail === 0 || ffree === 0);
+  const isRefused = isError(error) && (error.code === "ENOSPC" || error.code === "EFBIG");
+  return isFull || isRefused ? "disk" : "exception";
 }
 
-/** @param {unknown} error */
+/**
+ * @param {unknown} error
+ * @returns {{kind: string, message: string, line?: unknown, traceback?: string}}
+ */
 function describe(error) {
   if (error instanceof LocatedError) return error.description;
   if (error instanceof UsageError) return { kind: "exception", message: error.message };
@@ -78,9 +83,26 @@ function describe(error) {
   };
 }
 
-/** @param {unknown} error */
-function errorResult(error) {
-  return stringify({ error: describe(error) });
+/**
+ * @param {{kind: string, message: string}} description
+ * @param {object} [detail] For the door whose convention it is.
+ */
+function failureResult(description, detail) {
+  return stringify({ error: { ...description, detail } });
 }
 
-module.exports = { LocatedError, SOURCE_PATH, UsageError, errorResult, messageOf };
+/** @param {unknown} error */
+function errorResult(error) {
+  return failureResult(describe(error));
+}
+
+module.exports = {
+  LocatedError,
+  SOURCE_PATH,
+  UsageError,
+  describe,
+  errorResult,
+  failureResult,
+  isError,
+  messageOf,
+};

@@ -1,14 +1,16 @@
-// Turns a job into its result: loads the code, calls it, and reports what came of that.
+// Turns a job into its result, by way of the module that it names as its calling convention.
 
 const { errorResult } = require("./failures.js");
-const { allowOnly } = require("./modules.js");
-const namedMain = require("./named_main.js");
+const { allowOnly, beforeNetworkModules } = require("./modules.js");
 const { useProxy } = require("./network.js");
-const { encodeResult } = require("./outputs.js");
+const places = require("./places.js");
+
+const CERTIFICATES = "/sandbox/code/certificates.pem";
 
 /**
  * @typedef {object} Job
  * @property {string} convention
+ * @property {any} options The convention's own.
  * @property {string} code
  * @property {number} max_depth
  * @property {Record<string, string>} input_types
@@ -19,8 +21,29 @@ const { encodeResult } = require("./outputs.js");
  * @property {string[]} [modules]
  */
 
-/** @type {Record<string, (job: Job) => Promise<unknown>>} */
-const CONVENTIONS = { named_main: namedMain.call };
+/**
+ * @typedef {object} Convention
+ * @property {(job: Job) => void} govern Does what lasts, such as to settle how the process ends.
+ * @property {(job: Job) => Promise<string | undefined>} call Without a result, the process goes on.
+ * @property {object} [REHEARSAL] A job for the fork server, which is not governed.
+ */
+
+/** @type {Record<string, () => Convention>} */
+const CONVENTIONS = {
+  named_main: () => require("./named_main.js"),
+  fastgpt: () => require("./fastgpt.js"),
+  script: () => require("./program.js"),
+  lambda_handler: () => require("./lambda_handler.js"),
+};
+
+/** Gives the jobs that they would have rehearsed. */
+function loadConventions() {
+  return Object.entries(CONVENTIONS).flatMap(([convention, load]) => {
+    const loaded = load();
+    CONVENTIONS[convention] = () => loaded;
+    return loaded.REHEARSAL ? [JSON.stringify({ convention, ...loaded.REHEARSAL })] : [];
+  });
+}
 
 /**
  * @param {string} _key
@@ -32,24 +55,33 @@ function keepEveryDigit(_key, value, context) {
   return isRounded && context && /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
 }
 
+/** @param {Job} job */
+function surround({ environment = {}, network, modules }) {
+  for (const [name, value] of Object.entries(environment)) {
+    process.env[name] = value === CERTIFICATES ? places.here(value) : value;
+  }
+  if (network) useProxy(network.certificates, beforeNetworkModules);
+  if (modules) allowOnly(modules);
+}
+
 /**
  * @param {string} payload
- * @returns {Promise<string>}
+ * @param {boolean} isRehearsal
  */
-async function perform(payload) {
+async function perform(payload, isRehearsal) {
   try {
     // A reviver makes parsing several times slower, and only long numbers need it.
-    const hasLongNumber = /[\s,:[-]\d{16}/.test(payload);
+    const hasLongNumber =
+      payload.startsWith('{"convention":"named_main"') && /[\s,:[-]\d{16}/.test(payload);
     /** @type {Job} */
     const job = JSON.parse(payload, hasLongNumber ? keepEveryDigit : undefined);
-    if (job.environment) Object.assign(process.env, job.environment);
-    if (job.network) useProxy(job.network.certificates);
-    if (job.modules) allowOnly(job.modules);
-    const value = await CONVENTIONS[job.convention](job);
-    return encodeResult(value, job.output_types, job.max_depth);
+    const convention = CONVENTIONS[job.convention]();
+    surround(job);
+    if (!isRehearsal) convention.govern(job);
+    return await convention.call(job);
   } catch (error) {
     return errorResult(error);
   }
 }
 
-module.exports = { perform };
+module.exports = { loadConventions, perform };

@@ -1,42 +1,79 @@
 // `require` and `import` for the user's code, as if it were a file in the working directory.
 
 const { createRequire } = require("node:module");
+const { dirname } = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { SOURCE_PATH } = require("./failures.js");
+const places = require("./places.js");
 
-const SOURCE_URL = pathToFileURL(SOURCE_PATH).href;
+const WITHOUT_NETWORK =
+  /^(node:)?(assert|buffer|crypto|events|fs|os|path|querystring|stream|timers|url|util|zlib)(\/|$)/;
 const ONLY_FOR_IMPORT = [
   "ERR_REQUIRE_ESM",
   "ERR_REQUIRE_ASYNC_MODULE",
   "ERR_PACKAGE_PATH_NOT_EXPORTED",
 ];
 
-const plainRequire = createRequire(SOURCE_PATH);
+let plainRequire = createRequire(SOURCE_PATH);
 
-/** @type {Set<string> | undefined} */
-let allowed;
+/** @type {((specifier: string) => void)[]} */
+const checks = [];
+
+/** @param {(specifier: string) => void} check Sees what the code itself loads, and may throw. */
+function beforeEachModule(check) {
+  checks.push(check);
+}
+
+/** @type {(() => void) | undefined} */
+let leadToProxy;
+
+/** @param {() => void} action For what takes longer than most runs, and few of them need. */
+function beforeNetworkModules(action) {
+  leadToProxy = action;
+}
+
+function expectNetworkModules() {
+  leadToProxy?.();
+  leadToProxy = undefined;
+}
 
 /**
  * The operator's policy on what the code itself may load. It is no boundary.
  * @param {string[]} names
  */
 function allowOnly(names) {
-  allowed = new Set(names.map((name) => name.replace(/^node:/, "")));
+  const allowed = new Set(names.map((name) => name.replace(/^node:/, "")));
+  beforeEachModule((specifier) => {
+    if (/^(\.|\/sandbox\/)/.test(specifier)) return;
+    const steps = specifier.replace(/^node:/, "").split("/");
+    if (steps.some((_, i) => allowed.has(steps.slice(0, i + 1).join("/")))) return;
+    const list = [...allowed].join(", ");
+    throw new Error(`the module '${specifier}' is not allowed here (modules.javascript: ${list})`);
+  });
 }
 
 /** @param {string} specifier */
-function checkAllowed(specifier) {
-  if (!allowed || /^(\.|\/sandbox\/)/.test(specifier)) return;
-  const steps = specifier.replace(/^node:/, "").split("/");
-  if (steps.some((_, i) => allowed?.has(steps.slice(0, i + 1).join("/")))) return;
-  const list = [...allowed].join(", ");
-  throw new Error(`the module '${specifier}' is not allowed here (modules.javascript: ${list})`);
+function admit(specifier) {
+  for (const check of checks) check(specifier);
+  if (!WITHOUT_NETWORK.test(specifier)) expectNetworkModules();
 }
 
 const userRequire = Object.assign((/** @type {string} */ specifier) => {
-  checkAllowed(String(specifier));
+  admit(String(specifier));
   return plainRequire(specifier);
 }, plainRequire);
+
+/** @param {string} filename */
+function metaOf(filename) {
+  return { url: pathToFileURL(filename).href, filename, dirname: dirname(filename) };
+}
+
+/** For a sandbox whose working directory is not the usual one. */
+function relocate() {
+  userImport.meta = metaOf(places.here(SOURCE_PATH));
+  plainRequire = createRequire(userImport.meta.filename);
+  Object.assign(userRequire, plainRequire);
+}
 
 /**
  * Tries `require` first: it is quicker, has the preloaded packages, and gives code that mixes the
@@ -45,7 +82,7 @@ const userRequire = Object.assign((/** @type {string} */ specifier) => {
  * @returns {Promise<{members: any, main: unknown}>} The named exports, and the default one.
  */
 async function importModule(specifier) {
-  checkAllowed(specifier);
+  admit(specifier);
   if (!/^(data|file):/.test(specifier)) {
     try {
       const members = plainRequire(specifier);
@@ -56,7 +93,7 @@ async function importModule(specifier) {
     }
   }
   const members = await import(
-    specifier.startsWith(".") ? new URL(specifier, SOURCE_URL).href : specifier
+    specifier.startsWith(".") ? new URL(specifier, userImport.meta.url).href : specifier
   );
   return { members, main: members.default };
 }
@@ -69,7 +106,18 @@ function namespaceOf({ members, main }) {
 /** What `import(...)` and `import.meta` become. */
 const userImport = Object.assign(
   async (/** @type {unknown} */ specifier) => namespaceOf(await importModule(String(specifier))),
-  { meta: { url: SOURCE_URL, filename: SOURCE_PATH, dirname: "/sandbox/work" } },
+  { meta: metaOf(SOURCE_PATH) },
 );
 
-module.exports = { allowOnly, importModule, namespaceOf, userImport, userRequire };
+module.exports = {
+  ONLY_FOR_IMPORT,
+  allowOnly,
+  beforeEachModule,
+  beforeNetworkModules,
+  expectNetworkModules,
+  importModule,
+  namespaceOf,
+  relocate,
+  userImport,
+  userRequire,
+};

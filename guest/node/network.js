@@ -1,6 +1,5 @@
 // Node's own clients ignore the proxy variables, so their connections are led to the proxy here.
 
-const CERTIFICATES = "/sandbox/code/certificates.pem";
 const SYSTEM_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt";
 const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
 
@@ -98,7 +97,8 @@ function leadFetch(proxy) {
 /** @param {string} certificates */
 function trust(certificates) {
   const fs = require("node:fs");
-  fs.writeFileSync(CERTIFICATES, `${fs.readFileSync(SYSTEM_CERTIFICATES)}\n${certificates}`);
+  const bundle = `${fs.readFileSync(SYSTEM_CERTIFICATES)}\n${certificates}`;
+  fs.writeFileSync(String(process.env.NODE_EXTRA_CA_CERTS), bundle);
   // Node read NODE_EXTRA_CA_CERTS long before this job was known.
   const tls = require("node:tls");
   const { createSecureContext } = tls;
@@ -109,11 +109,14 @@ function trust(certificates) {
   };
 }
 
-/** @param {string} certificates To trust besides the image's; may be empty. */
-function useProxy(certificates) {
+/**
+ * @param {string} certificates To trust besides the image's; may be empty.
+ * @param {(action: () => void) => void} schedule Takes what must be done before `http` is used.
+ */
+function useProxy(certificates, schedule) {
   const { hostname, port } = new URL(String(process.env.http_proxy));
   const proxy = { host: hostname, port: Number(port) };
-  leadAgents(proxy);
+  schedule(() => leadAgents(proxy));
   leadFetch(proxy);
   if (certificates) trust(certificates);
 }
@@ -123,7 +126,7 @@ function useProxyInWorkspace() {
   if (!URL.canParse(process.env.http_proxy ?? "") || typeof fetch !== "function") return;
   isDirect = (host) =>
     /^(localhost|.*\.localhost|sandbox|0\.0\.0\.0|127\.[\d.]+|::1?)$/i.test(host);
-  useProxy("");
+  useProxy("", (action) => action());
 }
 
 module.exports = { useProxy, useProxyInWorkspace };

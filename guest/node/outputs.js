@@ -3,6 +3,7 @@
 const { resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { types } = require("node:util");
+const { asUsual } = require("./places.js");
 
 const { stringify } = JSON;
 
@@ -113,8 +114,8 @@ function toBase64IfBytes(value) {
 
 /** @param {unknown} value */
 function toAbsoluteIfPath(value) {
-  if (value instanceof URL && value.protocol === "file:") return fileURLToPath(value);
-  return typeof value === "string" && value !== "" ? resolve(value) : value;
+  if (value instanceof URL && value.protocol === "file:") return asUsual(fileURLToPath(value));
+  return typeof value === "string" && value !== "" ? asUsual(resolve(value)) : value;
 }
 
 /** @type {Record<string, ((value: unknown) => unknown) | undefined>} */

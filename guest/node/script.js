@@ -23,50 +23,58 @@ async function bind({ specifier, line, bindings }) {
   }
 }
 
-/** @param {string} source Starts with one line of ours. */
-function compile(source) {
+/**
+ * @param {string} head Whole lines of ours.
+ * @param {string} rest
+ */
+function compile(head, rest) {
   try {
-    return new vm.Script(source, { filename: SOURCE_PATH, lineOffset: -1 });
+    const lineOffset = 1 - head.split("\n").length;
+    return new vm.Script(head + rest, { filename: SOURCE_PATH, lineOffset });
   } catch (error) {
-    // What acorn allows and this V8 does not. The stack starts with "PATH:LINE".
+    // The stack starts with "PATH:LINE".
     const line = Number.parseInt(String(/** @type {Error} */ (error).stack).split(":")[1], 10);
     throw new LocatedError("syntax", messageOf(error), line);
   }
 }
 
 /**
- * Returns what the code declares or exports as `entry`, or else its default export.
+ * @typedef {object} Setting
+ * @property {Record<string, unknown>} names What the code finds in scope, besides `require`.
+ * @property {string} result An expression, for when the code has run.
+ * @property {string} [prologue] Code that comes first.
+ * @property {boolean} [isPlain] Syntax errors are then in V8's words, as on other services.
+ */
+
+/**
+ * Unless it has import statements, the code starts before this returns.
  * @param {string} code
- * @param {string} entry
+ * @param {Setting} setting
  * @returns {Promise<unknown>}
  */
-async function evaluate(code, entry) {
-  const { body, imports } = toFunctionBody(code);
-  /** @type {{exports: any}} */
-  const module = { exports: {} };
-  /** @type {Map<string, unknown>} */
-  const scope = new Map(
-    Object.entries({
-      require: userRequire,
-      module,
-      exports: module.exports,
-      __filename: SOURCE_PATH,
-      __dirname: userImport.meta.dirname,
-      [IMPORT_ALIAS]: userImport,
-    }),
-  );
-  const imported = imports.flatMap(({ bindings }) => bindings.map(({ local }) => local));
-  const names = [...new Set([...scope.keys(), ...imported])];
+async function evaluate(code, { names: given, result, prologue = "", isPlain = false }) {
+  const needsEdits = !isPlain || /\b(import|export)\b|^#!/.test(code);
+  const { body, imports } = needsEdits ? toFunctionBody(code) : { body: code, imports: [] };
+  const { filename, dirname } = userImport.meta;
+  /** @type {Record<string, unknown>} */
+  const scope = {
+    __proto__: null,
+    require: userRequire,
+    __filename: filename,
+    __dirname: dirname,
+    [IMPORT_ALIAS]: userImport,
+    ...given,
+  };
+  for (const { bindings } of imports) for (const { local } of bindings) scope[local] = undefined;
   // The names belong to an outer function, so that the code may declare them again.
   const script = compile(
-    `(${names}) => async () => {\n${body}\n;return typeof ${entry} === "undefined" ? null : ${entry}}`,
+    `(${Object.keys(scope)}) => {${prologue}\n;return async () => {\n`,
+    `${body}\n;return ${result}}}`,
   );
   for (const statement of imports) {
-    for (const [name, value] of await bind(statement)) scope.set(name, value);
+    for (const [name, value] of await bind(statement)) scope[name] = value;
   }
-  const declared = await script.runInThisContext()(...names.map((name) => scope.get(name)))();
-  const exported = module.exports;
-  return declared ?? exported?.[entry] ?? exported?.default ?? exported;
+  return script.runInThisContext()(...Object.values(scope))();
 }
 
 module.exports = { evaluate };

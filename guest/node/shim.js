@@ -3,9 +3,11 @@
 /**
  * @typedef {object} Shim
  * @property {() => boolean} forkSandboxes Returns in each new sandbox; true if it may rehearse.
- * @property {() => void} awaitJob
+ * @property {() => number} awaitJob Gives the pid.
  * @property {() => ArrayBuffer} randomSeed 16 bytes from the kernel.
- * @property {() => void} watchForStall Fails the run once nothing is left to wait for.
+ * @property {(turnMs: number, callback: () => void) => void} whenIdle Calls back each time that
+ *   nothing has been left to wait for during a dozen turns. It replaces any earlier callback.
+ * @property {() => void} fitHeapToJob For one that may have less memory than the fork server.
  * @property {() => string} readJob Also puts the input files in place.
  * @property {(result: Buffer) => never} finish Also sends the working directory.
  */

@@ -2,13 +2,13 @@
 
 const v8 = require("node:v8");
 const { useBlockingConsole } = require("./console.js");
-const { errorResult } = require("./failures.js");
-const { perform } = require("./job.js");
+const { finish } = require("./ending.js");
+const { loadConventions, perform } = require("./job.js");
+const { relocate } = require("./modules.js");
+const places = require("./places.js");
 const { preload } = require("./preload.js");
 const { reseed, replaceMathRandom } = require("./random.js");
 const shim = require("./shim.js");
-
-const WORKER_PID = 2;
 
 const REHEARSAL = JSON.stringify({
   convention: "named_main",
@@ -29,24 +29,21 @@ const REHEARSAL = JSON.stringify({
  */
 async function becomeForkServer(runtime) {
   preload(runtime);
+  const others = loadConventions();
   const deadline = Date.now() + 1000; // For a slow host.
   for (let i = 0; i < 50 && Date.now() < deadline; i++) {
-    await perform(REHEARSAL).then(awaitFileWrites);
+    for (const job of [...others, REHEARSAL]) await perform(job, true).then(awaitFileWrites);
   }
   await new Promise((resolve) => setTimeout(resolve));
-  Object.defineProperty(process, "pid", { value: WORKER_PID });
+  Object.defineProperty(process, "pid", { writable: true });
   // Outside the loop's poll phase, whose descriptors are about to be replaced.
   await new Promise(setImmediate);
 
   const hasTime = shim.forkSandboxes();
   reseed();
-  if (hasTime) await perform(REHEARSAL);
-  shim.awaitJob();
-}
-
-/** @param {string} result */
-function finish(result) {
-  shim.finish(Buffer.from(result));
+  if (places.settle()) relocate();
+  if (hasTime) await perform(REHEARSAL, true);
+  Object.assign(process, { pid: shim.awaitJob() });
 }
 
 /** Code that ends a write stream rarely waits for it, and plain Node would not exit before. */
@@ -55,22 +52,6 @@ async function awaitFileWrites() {
   while (process.getActiveResourcesInfo().some((name) => /^(FSReq|CloseReq)/.test(name))) {
     await new Promise((resolve) => setTimeout(resolve));
   }
-}
-
-/** @param {unknown} error */
-function fail(error) {
-  finish(errorResult(error));
-}
-
-/** The ways in which Node ends a program while `main` is still pending. */
-function catchEarlyEnds() {
-  process.on("uncaughtException", (error) => {
-    if (process.listenerCount("uncaughtException") === 1) fail(error);
-  });
-  shim.watchForStall();
-  process.exit = /** @type {typeof process.exit} */ (
-    (code) => fail(new Error(`the code called process.exit(${code ?? ""}) before main returned`))
-  );
 }
 
 /** @param {string} runtime */
@@ -84,10 +65,11 @@ async function main(runtime) {
   if (!runtime.endsWith("-cold")) {
     replaceMathRandom();
     await becomeForkServer(runtime);
+  } else if (places.settle()) {
+    relocate();
   }
-  const payload = shim.readJob();
-  catchEarlyEnds();
-  const result = await perform(payload);
+  const result = await perform(shim.readJob(), false);
+  if (result === undefined) return;
   await awaitFileWrites();
   finish(result);
 }

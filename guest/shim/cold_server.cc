@@ -9,12 +9,11 @@
 
 #include "channel/job.h"
 #include "shim/fork_server.h"
-#include "shim/reaper.h"
 
 int main(int /*argc*/, char** argv) {
   sandlot::shim::ForkSandboxes();
   sandlot::shim::AnnounceReady();
-  sandlot::shim::ContinueUnderReaper();
+  sandlot::shim::BecomeWorker();
   for (const int fd : {sandlot::kJobFd, sandlot::kResultFd}) ::fcntl(fd, F_SETFD, 0);
   ::execvp(argv[1], argv + 1);
   std::perror(argv[1]);

@@ -16,6 +16,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <tuple>
 
 #include "channel/job.h"
@@ -33,22 +34,34 @@ void JoinCgroups(std::span<const UniqueFd> cgroups, bool v1) {
   }
 }
 
-void MountPrivateFiles(const SpawnRequest& request) {
+void MountPrivateFiles(const SpawnRequest& request, uid_t uid) {
+  // Taken before they are all covered.
+  UniqueFd code_folder;
+  if (const std::string_view name = request.code_folder.view(); !name.empty()) {
+    const std::string path = std::string(kCodeFoldersDirectory) + "/" + std::string(name);
+    code_folder = UniqueFd(::open(path.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    Require(static_cast<bool>(code_folder), "find the code folder");
+  }
   Require(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) == 0,
           "mount /proc");
   std::array<char, 96> options{};
   std::ignore =
       std::snprintf(options.data(), options.size(), "mode=755,size=%" PRIu64 ",nr_inodes=%" PRIu64,
                     request.disk_bytes, request.disk_bytes / kDiskBytesPerInode);
-  ::setfsuid(request.uid);  // What is made below belongs to the run.
+  ::setfsuid(uid);  // What is made below belongs to the run.
   Require(::mount("tmpfs", "/sandbox", "tmpfs", MS_NOSUID | MS_NODEV, options.data()) == 0,
           "mount /sandbox");
-  for (const char* path :
-       {"/sandbox/work", "/sandbox/home", "/sandbox/tmp", "/sandbox/shm", "/sandbox/code"}) {
-    Require(::mkdir(path, 0755) == 0, "make a directory in /sandbox");
-  }
+  Require(::chdir("/sandbox") == 0, "enter /sandbox");
+  for (const char* name : kOwnFolders)
+    Require(::mkdir(name, 0755) == 0, "make a directory in /sandbox");
   Require(::mount("/sandbox/tmp", "/tmp", nullptr, MS_BIND, nullptr) == 0, "mount /tmp");
   Require(::chdir(kWorkDirectory) == 0, "enter the working directory");
+  if (!code_folder) return;
+  // Read-only, as the mount that it comes from is.
+  const std::string source = "/proc/self/fd/" + std::to_string(code_folder.get());
+  Require(::mkdir(kCodeFolder, 0755) == 0 &&
+              ::mount(source.c_str(), kCodeFolder, nullptr, MS_BIND, nullptr) == 0,
+          "mount the code folder");
 }
 
 bool LoopbackIsUnused() {
@@ -78,6 +91,8 @@ UniqueFd EnterNetwork(int old_network) {
   return network;
 }
 
+}  // namespace
+
 void DropPrivileges(uid_t uid) {
   Require(::setresuid(uid, uid, uid) == 0, "change user");
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
@@ -87,8 +102,6 @@ void DropPrivileges(uid_t uid) {
   Require(::prctl(PR_SET_DUMPABLE, 1) == 0, "take ownership of /proc/self");
 }
 
-}  // namespace
-
 RunFilter::RunFilter() {
   const UniqueFd file(::open(kRunFilterPath, O_RDONLY | O_CLOEXEC));
   const ssize_t size = ::read(file.get(), instructions_.data(), sizeof instructions_);
@@ -96,9 +109,13 @@ RunFilter::RunFilter() {
   count_ = size / sizeof(sock_filter);
 }
 
-void RunFilter::Apply() const {
+int RunFilter::Apply(unsigned flags) const {
   const sock_fprog program{.len = count_, .filter = const_cast<sock_filter*>(instructions_.data())};
-  Require(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0, "apply the seccomp filter");
+  // Only the basic allowlist has the call that takes flags.
+  const long result = flags == 0 ? ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)
+                                 : ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+  Require(result >= 0, "apply the seccomp filter");
+  return static_cast<int>(result);
 }
 
 UniqueFd Confine(const SpawnRequest& request, std::span<const UniqueFd> cgroups, int old_network,
@@ -110,8 +127,9 @@ UniqueFd Confine(const SpawnRequest& request, std::span<const UniqueFd> cgroups,
   Require(::unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWCGROUP) == 0, "make namespaces");
   UniqueFd new_network = EnterNetwork(old_network);
   Require(::setresgid(kFirstGuestId, kFirstGuestId, kFirstGuestId) == 0, "change group");
-  MountPrivateFiles(request);
-  DropPrivileges(request.uid);
+  const uid_t uid = kFirstGuestId + request.slot;
+  MountPrivateFiles(request, uid);
+  DropPrivileges(uid);
   filter.Apply();
   return new_network;
 }

@@ -15,12 +15,19 @@ namespace sandlot::shim {
 class RunFilter {
  public:
   RunFilter();
-  void Apply() const;
+  // Returns what seccomp(2) does with those flags.
+  int Apply(unsigned flags = 0) const;
 
  private:
   std::array<sock_filter, 256> instructions_{};
   unsigned short count_ = 0;
 };
+
+// What each sandbox finds in its own directory.
+inline constexpr std::array kOwnFolders{"work", "home", "tmp", "shm", "code"};
+
+// Leaves no capability either.
+void DropPrivileges(uid_t uid);
 
 // Call as PID 1 of a new pid namespace. `old_network` is the slot's namespace, or -1. Returns the
 // namespace that the slot should keep from now on, if that is another.

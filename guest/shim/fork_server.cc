@@ -15,8 +15,10 @@
 
 #include "channel/job.h"
 #include "channel/spawn.h"
+#include "shim/basic.h"
 #include "shim/confine.h"
 #include "shim/reaper.h"
+#include "shim/warden.h"
 
 namespace sandlot::shim {
 namespace {
@@ -26,7 +28,7 @@ namespace {
 class InterpreterFds {
  public:
   void List(int except) {
-    DIR* directory = ::opendir("/proc/self/fd");
+    DIR* directory = ::fdopendir(::openat(kProcFd, "self/fd", O_RDONLY | O_CLOEXEC));
     Require(directory != nullptr, "list open descriptors");
     while (const dirent* entry = ::readdir(directory)) {
       const int fd = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
@@ -63,7 +65,8 @@ class InterpreterFds {
 };
 
 int reply_socket = -1;
-std::array<int, SpawnReply::kProxySocket + 1> for_daemon;
+std::array<int, SpawnReply::kNetwork + 1> for_daemon;
+int warden_alarm = -1;  // Closing it tells the warden that the job has come.
 
 // Makes a pipe with our end at `number`, and returns the daemon's end.
 int OpenPipeAt(int number) {
@@ -75,29 +78,43 @@ int OpenPipeAt(int number) {
   return ends[1];
 }
 
-void BecomeSandbox(const SpawnRequest& request, AttachedFds& attached, const RunFilter& filter) {
-  const std::span cgroups = std::span(attached.fds).subspan(1, request.cgroup_count);
-  const int old_network = attached.fds[1 + cgroups.size()].get();
-  for_daemon[SpawnReply::kNetwork] = Confine(request, cgroups, old_network, filter).Release();
-  if (for_daemon[SpawnReply::kNetwork] >= 0) {
-    for_daemon[SpawnReply::kProxySocket] = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    Require(for_daemon[SpawnReply::kProxySocket] >= 0, "make a socket for the proxy");
-  }
-
+void OpenEndsForDaemon() {
   for_daemon[SpawnReply::kInit] = static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0));
   Require(for_daemon[SpawnReply::kInit] >= 0, "open a pidfd");
-  // Made under the run's own uid, or it could not reopen them as /dev/stdout and /dev/stderr.
   for_daemon[SpawnReply::kJob] = OpenPipeAt(kJobFd);
   for_daemon[SpawnReply::kResult] = OpenPipeAt(kResultFd);
   for_daemon[SpawnReply::kStdout] = OpenPipeAt(STDOUT_FILENO);
   for_daemon[SpawnReply::kStderr] = OpenPipeAt(STDERR_FILENO);
 }
 
+void BecomeSandbox(const SpawnRequest& request, AttachedFds& attached, const RunFilter& filter) {
+  const std::span cgroups = std::span(attached.fds).subspan(1, request.cgroup_count);
+  const int old_network = attached.fds[1 + cgroups.size()].get();
+  for_daemon[SpawnReply::kNetwork] = Confine(request, cgroups, old_network, filter).Release();
+  for_daemon[SpawnReply::kWayOut] = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  Require(for_daemon[SpawnReply::kWayOut] >= 0, "make a socket for the proxy");
+  // Made under the run's own uid, or it could not reopen them as /dev/stdout and /dev/stderr.
+  OpenEndsForDaemon();
+}
+
+void BecomeBasicSandbox(const SpawnRequest& request, AttachedFds& attached,
+                        const RunFilter& filter) {
+  const UniqueFd proc(::fcntl(kProcFd, F_DUPFD_CLOEXEC, 0));
+  const BasicSite site = MakeBasicSite(request);
+  OpenEndsForDaemon();
+  warden_alarm = ContinueUnderWarden({.directory = site.directory,
+                                      .most_disk_bytes = request.disk_bytes,
+                                      .proc = proc.get(),
+                                      .ledger = attached.fds[1].get()});
+  for_daemon[SpawnReply::kWayOut] = ConfineBasic(request, site, proc.get(), filter);
+  for_daemon[SpawnReply::kNetwork] = -1;
+}
+
 }  // namespace
 
 bool ForkSandboxes() {
   const RunFilter filter;
-  const UniqueFd own_pid_namespace(::open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC));
+  const UniqueFd own_pid_namespace(::openat(kProcFd, "self/ns/pid", O_RDONLY | O_CLOEXEC));
   Require(static_cast<bool>(own_pid_namespace), "open the pid namespace");
   InterpreterFds interpreter_fds;
   interpreter_fds.List(own_pid_namespace.get());
@@ -111,23 +128,24 @@ bool ForkSandboxes() {
     AttachedFds attached;
     if (!ReceiveMessage(kControlFd, request, attached)) ::_exit(0);
     reply_socket = attached.fds[0].get();
-    Require(::unshare(CLONE_NEWPID) == 0, "make a pid namespace");
+    Require(request.is_basic || ::unshare(CLONE_NEWPID) == 0, "make a pid namespace");
     const pid_t pid = ::fork();
     Require(pid >= 0, "fork");
     if (pid == 0) {
       attached.fds[0].Release();
       std::ignore = std::signal(SIGCHLD, SIG_DFL);
       interpreter_fds.ReplaceWithNull();
-      BecomeSandbox(request, attached, filter);
+      (request.is_basic ? BecomeBasicSandbox : BecomeSandbox)(request, attached, filter);
       return request.rehearse;
     }
-    Require(::setns(own_pid_namespace.get(), CLONE_NEWPID) == 0, "leave the pid namespace");
+    Require(request.is_basic || ::setns(own_pid_namespace.get(), CLONE_NEWPID) == 0,
+            "leave the pid namespace");
   }
 }
 
 void AnnounceReady() {
   const bool has_new_network = for_daemon[SpawnReply::kNetwork] >= 0;
-  const std::span fds(for_daemon.data(), for_daemon.size() - (has_new_network ? 0 : 2));
+  const std::span fds(for_daemon.data(), for_daemon.size() - (has_new_network ? 0 : 1));
   if (!SendMessage(reply_socket, SpawnReply{}, fds)) ::_exit(1);
   for (const int fd : fds) ::close(fd);
   ::close(std::exchange(reply_socket, -1));
@@ -137,7 +155,12 @@ void AwaitJob() {
   AnnounceReady();
   pollfd job{.fd = kJobFd, .events = POLLIN};
   TEMP_FAILURE_RETRY(::poll(&job, 1, -1));
-  ContinueUnderReaper();
+  BecomeWorker();
+}
+
+void BecomeWorker() {
+  if (warden_alarm < 0) return ContinueUnderReaper();
+  ::close(warden_alarm);
 }
 
 void Abandon(const char* step) {

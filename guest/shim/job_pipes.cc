@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -16,7 +17,8 @@
 namespace sandlot::shim {
 namespace {
 
-std::uint64_t max_file_bytes = 0;
+JobHeader header;
+std::array<char, 64> work_directory;
 std::map<std::string, struct stat>* inputs = nullptr;  // By path, as they were when they came.
 
 // If a pipe breaks, the daemon has lost interest.
@@ -43,19 +45,38 @@ void Write(std::string_view bytes) {
   }
 }
 
+[[noreturn]] void ReportNoRoom() {
+  Finish(R"({"error":{"kind":"disk","message":"the input files do not fit"}})");
+}
+
+UniqueFd ReceiveBytes(const std::string& path, std::uint64_t size, mode_t mode) {
+  UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) ReportNoRoom();
+  for (ssize_t count = 0; size > 0; size -= count) {
+    count = ::splice(kJobFd, nullptr, file.get(), nullptr, size, 0);
+    if (count <= 0) ReportNoRoom();
+  }
+  return file;
+}
+
+void ReceiveCode(const Frame& frame, const std::string& path) {
+  if (frame.kind == FrameKind::kCodeDirectory) {
+    if (::mkdir(path.c_str(), 0755) != 0) ReportNoRoom();
+  } else if (frame.kind == FrameKind::kCodeLink) {
+    if (::symlink(ReadText(frame.size).c_str(), path.c_str()) != 0) ReportNoRoom();
+  } else {
+    ReceiveBytes(path, frame.size, frame.kind == FrameKind::kCodeProgram ? 0555 : 0444);
+  }
+}
+
 void ReceiveFile() {
   Frame frame;
   Read(&frame, sizeof frame);
   const std::string path = ReadText(frame.path_bytes);
+  if (frame.kind != FrameKind::kFile)
+    return ReceiveCode(frame, std::string(kCodeFolder) + "/" + path);
   ::mkdir(path.substr(0, path.find('/')).c_str(), 0755);
-  const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-  bool stored = static_cast<bool>(file);
-  for (std::uint64_t left = frame.size; stored && left > 0;) {
-    const ssize_t count = ::splice(kJobFd, nullptr, file.get(), nullptr, left, 0);
-    stored = count > 0;
-    left -= count;
-  }
-  if (!stored) Finish(R"({"error":{"kind":"disk","message":"the input files do not fit"}})");
+  const UniqueFd file = ReceiveBytes(path, frame.size, 0644);
   // File times are coarse. Set back a little, this one is sure to change with any write.
   struct stat& status = (*inputs)[path];
   ::fstat(file.get(), &status);
@@ -75,8 +96,8 @@ FrameKind KindOf(const std::string& path, const struct stat& status) {
       return FrameKind::kUnchangedInput;
     }
   }
-  return std::cmp_greater(status.st_size, max_file_bytes) ? FrameKind::kFileTooLarge
-                                                          : FrameKind::kFile;
+  return std::cmp_greater(status.st_size, header.max_file_bytes) ? FrameKind::kFileTooLarge
+                                                                 : FrameKind::kFile;
 }
 
 void SendBytes(int file, std::uint64_t size) {
@@ -88,7 +109,7 @@ void SendBytes(int file, std::uint64_t size) {
 
 int SendEntry(const char* full_path, const struct stat* status, int type, FTW* place) {
   if (place->level == 0 || type == FTW_NS) return 0;
-  const std::string path = full_path + std::strlen(kWorkDirectory) + 1;
+  const std::string path = full_path + std::strlen(work_directory.data()) + 1;
   Frame frame{.kind = KindOf(path, *status),
               .path_bytes = static_cast<std::uint16_t>(path.size()),
               .size = static_cast<std::uint64_t>(status->st_size)};
@@ -103,18 +124,28 @@ int SendEntry(const char* full_path, const struct stat* status, int type, FTW* p
   return 0;
 }
 
+// With basic isolation memory is polled, and this bounds what a process can take between two looks.
+// It also counts what is mapped and never touched, hence the room.
+void BoundAllocations() {
+  const rlim_t bytes = (2 * header.memory_bytes) + (1UL << 30U);
+  const rlimit data{bytes, bytes};
+  if (::setrlimit(RLIMIT_DATA, &data) != 0) ::_exit(1);
+}
+
 }  // namespace
+
+std::uint64_t JobMemoryBytes() { return header.memory_bytes; }
 
 bool HasWorkFiles() {
   constexpr off_t kEmptySize = 40;  // tmpfs counts 20 bytes for each name, "." and ".." included.
   struct stat status{};
-  return ::stat(kWorkDirectory, &status) == 0 && status.st_size != kEmptySize;
+  return ::stat(work_directory.data(), &status) == 0 && status.st_size != kEmptySize;
 }
 
 std::string ReadJob() {
-  JobHeader header;
+  if (::getcwd(work_directory.data(), work_directory.size()) == nullptr) ::_exit(1);
   Read(&header, sizeof header);
-  max_file_bytes = header.max_file_bytes;
+  if (std::strcmp(work_directory.data(), kWorkDirectory) != 0) BoundAllocations();
   std::string json = ReadText(header.json_bytes);
   if (header.file_count > 0) inputs = new std::map<std::string, struct stat>;
   for (std::uint32_t i = 0; i < header.file_count; ++i) ReceiveFile();
@@ -126,7 +157,7 @@ void Finish(std::string_view result) {
   Write(result);
   constexpr int kOpenDirectories = 8;
   if (result.starts_with(R"({"outputs")") && HasWorkFiles()) {
-    ::nftw(kWorkDirectory, SendEntry, kOpenDirectories, FTW_PHYS);
+    ::nftw(work_directory.data(), SendEntry, kOpenDirectories, FTW_PHYS);
   }
   ::_exit(0);
 }

@@ -2,6 +2,7 @@
 // fork breaks in V8, libuv and OpenSSL; the daemon's self-check finds out whether that sufficed.
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "channel/spawn.h"
 #include "shim/fork_server.h"
 #include "shim/job_pipes.h"
 
@@ -28,6 +30,13 @@ int napi_create_arraybuffer(Handle env, size_t size, void** data, Handle* result
 int napi_create_string_utf8(Handle env, const char* text, size_t size, Handle* result);
 int napi_get_cb_info(Handle env, Handle call, size_t* count, Handle* arguments, Handle*, void**);
 int napi_get_buffer_info(Handle env, Handle buffer, void** data, size_t* size);
+int napi_create_int32(Handle env, int32_t value, Handle* result);
+int napi_get_value_int32(Handle env, Handle value, int32_t* result);
+int napi_create_reference(Handle env, Handle value, uint32_t count, Handle* result);
+int napi_get_reference_value(Handle env, Handle reference, Handle* result);
+int napi_open_handle_scope(Handle env, Handle* scope);
+int napi_close_handle_scope(Handle env, Handle scope);
+int napi_make_callback(Handle env, Handle, Handle self, Handle function, size_t, Handle*, Handle*);
 int napi_get_uv_event_loop(Handle env, Handle* loop);
 int uv_loop_fork(Handle loop);
 int uv_loop_alive(Handle loop);
@@ -47,7 +56,7 @@ namespace {
 
 // V8 asks the kernel to leave its heap out of children.
 void InheritAllMemory() {
-  FILE* maps = std::fopen("/proc/self/smaps", "re");
+  FILE* maps = ::fdopen(::openat(kProcFd, "self/smaps", O_RDONLY | O_CLOEXEC), "r");
   Require(maps != nullptr, "read the memory map");
   std::uintptr_t start = 0;
   std::uintptr_t end = 0;
@@ -80,8 +89,56 @@ Handle NodeForkSandboxes(Handle env, Handle /*call*/) {
   return result;
 }
 
-Handle NodeAwaitJob(Handle /*env*/, Handle /*call*/) {
+Handle NodeAwaitJob(Handle env, Handle /*call*/) {
   AwaitJob();
+  Handle pid = nullptr;
+  napi_create_int32(env, ::getpid(), &pid);
+  return pid;
+}
+
+Handle Argument(Handle env, Handle call, std::size_t index) {
+  std::array<Handle, 2> arguments{};
+  std::size_t count = arguments.size();
+  napi_get_cb_info(env, call, &count, arguments.data(), nullptr, nullptr);
+  return arguments[index];
+}
+
+// The headers of V8 conflict too, so its methods are found by name. One that is gone is left out.
+class IsolateMethod {
+ public:
+  explicit IsolateMethod(const char* name) noexcept
+      : current_(::dlsym(RTLD_DEFAULT, "_ZN2v87Isolate10GetCurrentEv")),
+        method_(::dlsym(RTLD_DEFAULT, name)) {}
+
+  template <class... Arguments>
+  void operator()(Arguments... arguments) const {
+    if (current_ == nullptr || method_ == nullptr) return;
+    void* isolate = reinterpret_cast<void* (*)()>(current_)();
+    reinterpret_cast<void (*)(void*, Arguments...)>(method_)(isolate, arguments...);
+  }
+
+ private:
+  void* current_;
+  void* method_;
+};
+
+const IsolateMethod set_oom_handler("_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
+const IsolateMethod add_near_limit_callback("_ZN2v87Isolate24AddNearHeapLimitCallbackEPFmPvmmES1_");
+const IsolateMethod remove_near_limit_callback(
+    "_ZN2v87Isolate27RemoveNearHeapLimitCallbackEPFmPvmmEm");
+
+std::size_t HeapForJob() { return JobMemoryBytes() / 4 * 3; }
+
+std::size_t RaiseHeapLimit(void* /*data*/, std::size_t present, std::size_t /*initial*/) {
+  return std::max(present, HeapForJob());
+}
+
+void AllowHeapToGrow() { add_near_limit_callback(RaiseHeapLimit, static_cast<void*>(nullptr)); }
+
+// V8 lowers its limit only when such a callback is taken away.
+Handle FitHeapToJob(Handle /*env*/, Handle /*call*/) {
+  remove_near_limit_callback(RaiseHeapLimit, HeapForJob());
+  AllowHeapToGrow();
   return nullptr;
 }
 
@@ -104,42 +161,65 @@ Handle NodeReadJob(Handle env, Handle /*call*/) {
 
 // Node's own exit would wait for threads that the fork left behind.
 Handle NodeFinish(Handle env, Handle call) {
-  std::size_t count = 1;
-  Handle buffer = nullptr;
-  napi_get_cb_info(env, call, &count, &buffer, nullptr, nullptr);
   void* bytes = nullptr;
   std::size_t size = 0;
-  napi_get_buffer_info(env, buffer, &bytes, &size);
+  napi_get_buffer_info(env, Argument(env, call, 0), &bytes, &size);
   Finish(std::string_view(static_cast<const char*>(bytes), size));
 }
 
 // libuv's structs take 152 and 120 bytes.
-alignas(16) std::array<char, 512> stall_timer;
-alignas(16) std::array<char, 512> stall_check;
-int idle_ticks = 0;
+alignas(16) std::array<char, 512> keep_alive;
+alignas(16) std::array<char, 512> idle_check;
+Handle idle_env = nullptr;
+Handle on_idle = nullptr;
+std::int32_t turn_milliseconds = 0;
+int idle_turns = 0;
+bool is_in_turn = false;
+
+void ReportIdle() {
+  Handle scope = nullptr;
+  Handle function = nullptr;
+  napi_open_handle_scope(idle_env, &scope);
+  napi_get_reference_value(idle_env, on_idle, &function);
+  napi_make_callback(idle_env, nullptr, function, function, 0, nullptr, nullptr);
+  napi_close_handle_scope(idle_env, scope);
+}
+
+void BeginTurn() {
+  constexpr std::uint64_t kHour = 3'600'000;
+  is_in_turn = true;
+  uv_timer_start(keep_alive.data(), [](Handle) { is_in_turn = false; }, turn_milliseconds, kHour);
+}
 
 // Just before the loop waits. Within a timer's callback, others that are due would not count.
-void CheckForStall(Handle check) {
-  uv_unref(stall_timer.data());
-  if (uv_loop_alive(uv_handle_get_loop(check)) != 0) idle_ticks = 0;
-  uv_ref(stall_timer.data());
-  // Two, since a task that V8 has queued for this thread does not count as something to wait for.
-  if (idle_ticks < 2) return;
-  Finish(R"({"error":{"kind":"exception","message":)"
-         R"("main never finished: it awaits a promise that nothing will settle"}})");
+void CheckForIdle(Handle check) {
+  // Several, since a task that V8 has queued for this thread does not count as something to wait
+  // for, and may queue the next.
+  constexpr int kTurns = 12;
+  uv_unref(keep_alive.data());
+  const bool is_alive = uv_loop_alive(uv_handle_get_loop(check)) != 0;
+  uv_ref(keep_alive.data());
+  if (is_alive) idle_turns = 0;
+  if (is_alive || is_in_turn) return;
+  BeginTurn();
+  if (++idle_turns % kTurns == 0) ReportIdle();
 }
 
 // With nothing left in its loop, Node would wait for V8's background tasks, which have no thread
 // to run them. A timer keeps the loop going, and we notice when it is all that does.
-Handle WatchForStall(Handle env, Handle /*call*/) {
-  constexpr std::uint64_t kIntervalMs = 200;
+Handle WhenIdle(Handle env, Handle call) {
+  const bool is_watching = on_idle != nullptr;
+  idle_env = env;
+  napi_get_value_int32(env, Argument(env, call, 0), &turn_milliseconds);
+  napi_create_reference(env, Argument(env, call, 1), 1, &on_idle);
+  if (is_watching) return nullptr;
   Handle loop = nullptr;
   napi_get_uv_event_loop(env, &loop);
-  uv_timer_init(loop, stall_timer.data());
-  uv_timer_start(stall_timer.data(), [](Handle) { ++idle_ticks; }, kIntervalMs, kIntervalMs);
-  uv_prepare_init(loop, stall_check.data());
-  uv_prepare_start(stall_check.data(), CheckForStall);
-  uv_unref(stall_check.data());
+  uv_timer_init(loop, keep_alive.data());
+  BeginTurn();
+  uv_prepare_init(loop, idle_check.data());
+  uv_prepare_start(idle_check.data(), CheckForIdle);
+  uv_unref(idle_check.data());
   return nullptr;
 }
 
@@ -147,12 +227,8 @@ Handle WatchForStall(Handle env, Handle /*call*/) {
 
 // By default a full heap is an abort like any other.
 void WatchHeap() {
-  void* current = ::dlsym(RTLD_DEFAULT, "_ZN2v87Isolate10GetCurrentEv");
-  void* set_handler =
-      ::dlsym(RTLD_DEFAULT, "_ZN2v87Isolate18SetOOMErrorHandlerEPFvPKcRKNS_10OOMDetailsEE");
-  if (current == nullptr || set_handler == nullptr) return;
-  void* isolate = reinterpret_cast<void* (*)()>(current)();
-  reinterpret_cast<void (*)(void*, void (*)())>(set_handler)(isolate, ReportHeapIsFull);
+  set_oom_handler(ReportHeapIsFull);
+  AllowHeapToGrow();
 }
 
 void Export(Handle env, Handle exports, const char* name, NativeFunction function) {
@@ -170,7 +246,8 @@ extern "C" [[gnu::visibility("default")]] Handle napi_register_module_v1(Handle 
   Export(env, exports, "forkSandboxes", NodeForkSandboxes);
   Export(env, exports, "awaitJob", NodeAwaitJob);
   Export(env, exports, "randomSeed", RandomSeed);
-  Export(env, exports, "watchForStall", WatchForStall);
+  Export(env, exports, "whenIdle", WhenIdle);
+  Export(env, exports, "fitHeapToJob", FitHeapToJob);
   Export(env, exports, "readJob", NodeReadJob);
   Export(env, exports, "finish", NodeFinish);
   return exports;

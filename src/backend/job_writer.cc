@@ -16,6 +16,7 @@ JobWriter::JobWriter(const Job& job, const RunLimits& limits)
     : job_(job),
       json_left_(job.payload),
       buffer_(BytesOf(JobHeader{.max_file_bytes = limits.file.bytes(),
+                                .memory_bytes = limits.memory.bytes(),
                                 .json_bytes = static_cast<std::uint32_t>(job.payload.size()),
                                 .file_count = static_cast<std::uint32_t>(job.files.size())})) {
   std::ignore = Refill();  // So that a small job takes one write. The JSON cannot fail.
@@ -35,12 +36,12 @@ Result<> JobWriter::Refill() {
     left_of_file_ -= size;
   } else if (next_file_ < job_.files.size()) {
     const InputFile& input = job_.files[next_file_++];
-    file_ = TRY(input.open());
+    if (input.open) file_ = TRY(input.open());
     left_of_file_ = input.size;
-    buffer_ = BytesOf(Frame{.kind = FrameKind::kFile,
+    buffer_ = BytesOf(Frame{.kind = input.kind,
                             .path_bytes = static_cast<std::uint16_t>(input.path.size()),
-                            .size = input.size}) +
-              input.path;
+                            .size = input.size + input.link.size()}) +
+              input.path + input.link;
   }
   return {};
 }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -33,6 +34,7 @@ struct RunLimits {
   std::uint64_t code_characters = 50'000;
   std::uint64_t console_characters = 30'000;
   std::uint64_t nesting_depth = 128;
+  std::string_view section = "limits";  // Of the settings for time, memory and the result.
 };
 
 enum class ConsoleStream : std::uint8_t { kStdout, kStderr };
@@ -52,7 +54,8 @@ class JobListener {
   virtual Result<> OnEntry(const WorkEntry& entry) = 0;
   virtual Result<> OnFileBytes(std::string_view bytes) = 0;  // Of the last entry.
 
-  // Before a job with network starts: an unbound TCP socket inside its sandbox.
+  // Before a job with network starts: an unbound TCP socket inside its sandbox. It must be closed
+  // by the end of the job, since a later one may get the same network namespace.
   virtual Result<> OnProxySocket(UniqueFd socket) = 0;
 
   // In place of that, where we cannot reach into the sandbox: each connection to the proxy.
@@ -63,9 +66,17 @@ class JobListener {
 };
 
 struct InputFile {
-  std::string path;  // DIRECTORY/NAME, within the working directory.
+  std::string path;  // DIRECTORY/NAME within the working directory, or one in a code folder.
   std::uint64_t size = 0;
-  std::function<Result<UniqueFd>()> open;
+  std::function<Result<UniqueFd>()> open;  // Null for what is no file.
+  FrameKind kind = FrameKind::kFile;
+  std::string link;
+};
+
+// Files that many jobs share and none changes. They are there for as long as this is.
+struct CodeFolder {
+  std::string name;                 // In the engine's directory of such folders.
+  std::vector<InputFile> contents;  // Parents first.
 };
 
 struct Job {
@@ -73,7 +84,10 @@ struct Job {
   std::string code;     // A hint at which libraries will be needed.
   std::string payload;  // For the guest's runner.
   std::vector<InputFile> files;
+  std::shared_ptr<const CodeFolder> folder;
   Seconds timeout{};
+  // In place of the back end's, whose CPU cores, processes and disk still hold.
+  std::optional<RunLimits> limits;
   bool has_network = false;
   JobListener* listener = nullptr;
 };
@@ -93,7 +107,8 @@ enum class Exceeded : std::uint8_t {
   kTotalMemory,
   kResultSize,
   kFileCount,
-  kFileBytes
+  kFileBytes,
+  kDisk,
 };
 
 using Ending = std::variant<Exited, Signaled, Exceeded>;

@@ -20,8 +20,9 @@ constexpr std::array kRuntimes{
     Runtime{"python-plot", kPython, kLoaded, "matplotlib"},
     Runtime{"python-data", kPython, kLoaded, "pandas numpy openpyxl"},
     Runtime{"python-libs", kPython, kLoaded,
-            "async asyncio concurrent httpx jinja2 logging multiprocessing PIL requests subprocess "
+            "async asyncio concurrent httpx logging multiprocessing PIL requests subprocess "
             "tempfile threading yaml"},
+    Runtime{"python-jinja", kPython, kLoaded, "jinja2"},
     Runtime{"python-std", kPython, kLoaded,
             "csv dataclasses decimal hashlib hmac random secrets statistics strptime traceback "
             "typing urllib uuid zoneinfo"},
@@ -49,7 +50,8 @@ std::vector<std::string> InterpreterArguments(Language language, const RunLimits
     return {"/usr/bin/env", "python3", "-u",
             fmt::format("{}/python/start.py", kGuestFilesDirectory)};
   }
-  // V8 sizes its heap by the host's memory, and would let garbage outgrow the run's.
+  // V8 sizes its heap by the host's memory, and would let garbage outgrow the run's. The shim moves
+  // the first of these for a job that has another limit.
   const std::uint64_t old_space = limits.memory.count * 3 / 4;
   const std::uint64_t semi_space = std::clamp<std::uint64_t>(limits.memory.count / 32, 1, 16);
   return {"/usr/bin/env", "node",

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
@@ -79,6 +80,19 @@ std::string Sha256::TakeHex() {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   ::EVP_DigestFinal(context_.get(), digest.data(), nullptr);
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string Sha256Bytes(std::string_view data) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  ::EVP_Digest(data.data(), data.size(), digest.data(), nullptr, ::EVP_sha256(), nullptr);
+  return {digest.begin(), digest.end()};
+}
+
+std::string HmacSha256(std::string_view key, std::string_view data) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  ::HMAC(::EVP_sha256(), key.data(), static_cast<int>(key.size()),
+         reinterpret_cast<const unsigned char*>(data.data()), data.size(), digest.data(), nullptr);
+  return {digest.begin(), digest.end()};
 }
 
 std::string Sha1(std::string_view data) {

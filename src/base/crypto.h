@@ -30,6 +30,10 @@ class Sha256 {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+// As bytes.
+std::string Sha256Bytes(std::string_view data);
+std::string HmacSha256(std::string_view key, std::string_view data);
+
 // As bytes. Only for protocols that ask for them.
 std::string Sha1(std::string_view data);
 std::string Md5(std::string_view data);

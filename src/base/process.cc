@@ -86,7 +86,7 @@ Result<> RenumberDescriptors(std::vector<int> fds) {
 }
 
 bool IsHungUp(int socket) {
-  pollfd state{.fd = socket};
+  pollfd state{.fd = socket, .events = POLLRDHUP};
   return ::poll(&state, 1, 0) == 1;
 }
 

@@ -1,6 +1,7 @@
 // The two pipes between the daemon and one sandbox.
 //
-//   job:     a JobHeader, the job's JSON, then a kFile frame for each input file
+//   job:     a JobHeader, the job's JSON, then a kFile frame for each input file and, where its
+//            code folder cannot be mounted, a frame for each thing in that
 //   result:  the runner's JSON, if it got that far; after outputs, a frame for each thing in the
 //            working directory; then a kExit frame, unless it was all killed
 //
@@ -16,22 +17,31 @@ namespace sandlot {
 inline constexpr int kJobFd = 3;
 inline constexpr int kResultFd = 4;
 
+// With basic isolation a sandbox has another directory in place of /sandbox, and its runner
+// translates.
 inline constexpr const char* kWorkDirectory = "/sandbox/work";
+inline constexpr const char* kCodeFolder = "../task";  // From there.
 
 struct JobHeader {
   std::uint64_t max_file_bytes = 0;
+  std::uint64_t memory_bytes = 0;
   std::uint32_t json_bytes = 0;
   std::uint32_t file_count = 0;
 };
 
 enum class FrameKind : std::uint8_t {
-  kFile,  // The only one whose path is followed by `size` bytes.
+  kFile,  // The only one in a result whose path is followed by `size` bytes.
   kUnchangedInput,
   kFileTooLarge,
   kDirectory,
   kLink,
   kSpecial,
   kExit,  // Has no path. Its `size` is the peak memory in KiB.
+  // Only on the job pipe, with paths relative to kCodeFolder. A link's bytes are its target.
+  kCodeFile,
+  kCodeProgram,
+  kCodeDirectory,
+  kCodeLink,
 };
 
 // Followed by a path, relative to the working directory.

@@ -34,6 +34,7 @@ struct ProjectOptions {
   std::string project{kDefaultProject};
   std::string name;  // Of the key, secret or project.
   std::optional<std::uint64_t> concurrency;
+  bool is_for_aws = false;
   std::string workspaces;  // "on", "off" or empty.
 };
 

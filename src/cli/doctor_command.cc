@@ -1,4 +1,6 @@
 #include <fmt/core.h>
+#include <linux/landlock.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
@@ -20,7 +22,9 @@ namespace sandlot {
 namespace {
 
 constexpr std::string_view kContainerFix =
-    "in Docker, run as root with --cap-add SYS_ADMIN --security-opt apparmor=unconfined";
+    "in Docker, run as root with --cap-add SYS_ADMIN --security-opt apparmor=unconfined; where "
+    "those cannot be had, "
+    "isolation = \"basic\" is weaker and needs neither";
 
 struct Check {
   std::string_view name;
@@ -75,6 +79,13 @@ Result<std::string> ProbeSeccomp() {
   return "system calls are limited to an allowlist";
 }
 
+Result<std::string> ProbeLandlock() {
+  const long version =
+      ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  if (version < 0) return SystemError("use Landlock");
+  return fmt::format("version {}", version);
+}
+
 Result<std::string> ProbeImage(const Settings& settings) {
   std::string path = TRY(LayeredImagePath(PlanOf(settings)));
   if (!Exists(path)) return SystemError("find", path);
@@ -91,6 +102,8 @@ Result<std::string> ProbeLanguage(const Settings& settings, Language language) {
 // Beside the data directory's own workspaces, since its file system matters.
 Result<std::string> ProbeWorkspaces(Settings settings) {
   if (!settings.workspaces.enabled) return "turned off (workspaces.enabled)";
+  if (settings.is_basic() && settings.workspaces.backend == "native")
+    return "none, with basic isolation";
   settings.storage = {.directory = settings.storage.directory + "/doctor-" + RandomHex(4)};
   const std::string& name = settings.workspaces.backend;
   UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
@@ -133,23 +146,36 @@ Result<std::string> ProbeBucket(const BucketOptions& options) {
   return bucket->place() + " can be listed, written and read";
 }
 
-std::string FixForRuns(const std::string& backend) {
+std::string FixForRuns(const Settings& settings) {
+  const std::string& backend = settings.runs_backend;
   if (backend == "docker")
     return "start Docker 20.10 or later, and name it in DOCKER_HOST or docker.host; this user must "
            "be able to reach it";
   if (backend == "kubernetes")
     return "name the cluster in KUBECONFIG, with the rights in docs/kubernetes.md, and give it "
            "what `sandlot image export` writes";
+  if (settings.is_basic())
+    return "run as root with a container's default capabilities, and with a data directory that "
+           "allows programs and devices";
   return fmt::format("a security module may forbid the step above; {}", kContainerFix);
 }
 
-}  // namespace
-
-Result<int> DoctorCommand(const Settings& settings) {
-  SetLogLevel(LogLevel::kWarning);
+std::vector<Check> LayersFor(const Settings& settings) {
+  const Check image{"image", [&] { return ProbeImage(settings); }, "run `sandlot image build`"};
+  if (settings.runs_backend != "native") return {image};
+  const Check seccomp{"seccomp", ProbeSeccomp, "use a kernel with CONFIG_SECCOMP_FILTER"};
+  const Check kernel{"kernel", ProbeKernel,
+                     "use Linux 5.10 or later, configured as distributions do"};
+  if (settings.is_basic()) {
+    return {kernel,
+            {"landlock", ProbeLandlock,
+             "use Linux 5.14 or later with Landlock on, and a seccomp profile that allows it"},
+            seccomp,
+            image};
+  }
   const bool root = ::geteuid() == 0;
-  const std::vector<Check> layers{
-      {"kernel", ProbeKernel, "use Linux 5.10 or later, configured as distributions do"},
+  return {
+      kernel,
       {"user namespaces", [&] { return ProbeUserNamespace(settings); },
        root ? fmt::format("user.max_user_namespaces must be above 0; {}", kContainerFix)
             : "install uidmap, and get ids with `sudo usermod --add-subuids 100000-165535 "
@@ -158,17 +184,22 @@ Result<int> DoctorCommand(const Settings& settings) {
        root ? fmt::format("start under `systemd-run --scope -p Delegate=yes`; {}", kContainerFix)
             : "start under `systemd-run --user --scope -p Delegate=yes` on cgroup v2; or run as "
               "root"},
-      {"seccomp", ProbeSeccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
-      {"image", [&] { return ProbeImage(settings); }, "run `sandlot image build`"},
-  };
+      seccomp,
+      image};
+}
+
+}  // namespace
+
+Result<int> DoctorCommand(const Settings& settings) {
+  SetLogLevel(LogLevel::kWarning);
   bool healthy = true;
-  const bool is_native = settings.runs_backend == "native";
-  for (const Check& check : is_native ? std::span(layers) : std::span(layers).last(1))
-    healthy = Passes(check) && healthy;
+  for (const Check& check : LayersFor(settings)) healthy = Passes(check) && healthy;
+  if (settings.is_basic() && settings.runs_backend == "native")
+    fmt::print("{:<9}{:<17}basic: {}\n", "WEAKER", "isolation", kWhatBasicGivesUp);
   if (!healthy) return 1;
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
     const Check check{NameOf(language), [&] { return ProbeLanguage(settings, language); },
-                      FixForRuns(settings.runs_backend)};
+                      FixForRuns(settings)};
     healthy = Passes(check) && healthy;
   }
   const StorageOptions& storage = settings.storage;

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/crypto.h"
 #include "base/log.h"
 #include "image/catalog.h"
 #include "jail/host_cgroups.h"
+#include "jail/identity.h"
 #include "run/probes.h"
 
 namespace sandlot {
@@ -26,6 +29,10 @@ std::uint64_t RaiseOpenFileLimit() {
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
   return files.rlim_max;
+}
+
+std::string UnpackedDirectory(const Settings& settings) {
+  return std::filesystem::absolute(settings.storage.directory) / "unpacked";
 }
 
 Result<Capacity> PlanCapacity(const Settings& settings) {
@@ -51,24 +58,43 @@ Result<Capacity> PlanCapacity(const Settings& settings) {
 Ownership PassingOwnership() { return {.owner = RandomHex(8), .store = RandomHex(6)}; }
 
 Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const std::string& image,
-                                              const Ownership& ownership) {
+                                              const Ownership& ownership, Use use) {
   auto engine = std::make_unique<Engine>();
   engine->capacity_ = TRY(PlanCapacity(settings));
   engine->image_pin_ = TRY(PinImage(image));
   engine->backend_name_ = settings.runs_backend;
   const Result<> started = settings.runs_backend == "native"
-                               ? engine->StartNative(settings, image)
+                               ? engine->StartNative(settings, image, use)
                                : engine->StartContainers(settings, image, ownership);
   if (!started) return Fail(started.error().message + "; `sandlot doctor` shows the fix");
+  if (use == Use::kDaemon && !engine->code_folders_)
+    TRY(engine->OpenCodeFolders(settings, UnpackedDirectory(settings)));
   return engine;
 }
 
-Result<> Engine::StartNative(const Settings& settings, const std::string& image) {
+// Sandboxes pass through it, and may not list it.
+Result<> Engine::OpenCodeFolders(const Settings& settings, const std::string& path) {
+  code_folders_ = TRY(OpenOwnDirectory(path, DaemonUser(settings.first_host_id), AT_FDCWD));
+  if (::fchmod(code_folders_.get(), 0711) != 0) return SystemError("set the mode of", path);
+  return {};
+}
+
+Result<> Engine::StartNative(const Settings& settings, const std::string& image, Use use) {
   JailSpec spec;
   spec.image_root = image;
   spec.total_memory = capacity_.total_memory;
   spec.first_host_id = settings.first_host_id;
   DescribeNativeBackend(settings.limits, settings.native, capacity_.runs, spec);
+  if (settings.is_basic()) {
+    spec.is_basic = true;
+    const std::string directory = std::filesystem::absolute(settings.storage.directory) / "basic";
+    spec.image_root = basic_root_.emplace(TRY(BasicRoot::Ensure(directory, spec))).path;
+  }
+  if (use == Use::kDaemon) {
+    spec.code_folders =
+        spec.is_basic ? spec.image_root + kCodeFoldersDirectory : UnpackedDirectory(settings);
+    TRY(OpenCodeFolders(settings, spec.code_folders));
+  }
   native_launcher_ = TRY(Launcher::Fork(spec));
   loop_ = std::make_unique<EventLoop>();
   native_ =
@@ -112,9 +138,10 @@ std::string Engine::DescribeSandbox(Language language) const {
                  "network only if the cluster enforces NetworkPolicy"
                : "");
   }
-  return native_->forks(language)
-             ? "its own pid, mount, ipc and network namespaces, forked"
-             : "its own pid, mount, ipc and network namespaces, on the slower cold path";
+  return fmt::format("{}, {}",
+                     is_basic() ? "a process and a user of its own, under Landlock"
+                                : "its own pid, mount, ipc and network namespaces",
+                     native_->forks(language) ? "forked" : "on the slower cold path");
 }
 
 Result<std::string> Engine::Prove(Language language) {

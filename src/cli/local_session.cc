@@ -72,6 +72,7 @@ Result<std::unique_ptr<LocalSession>> LocalSession::Start(const Settings& settin
   // For so few runs, a fork server would only add its own start-up.
   local.native = {.fork = false, .spares = 0};
   local.history.enabled = false;
+  const Settings of_engine = local;  // The root for basic isolation is worth keeping.
   std::error_code error;
   local.storage = {.directory = fs::temp_directory_path(error) / "sandlot-XXXXXX"};
   std::string& data_dir = local.storage.directory;
@@ -87,7 +88,7 @@ Result<std::unique_ptr<LocalSession>> LocalSession::Start(const Settings& settin
                       std::vector{pipe.read.get()})));
   pipe.read = {};
   session->to_saver_ = std::move(pipe.write);
-  session->engine_ = TRY(Engine::Start(local, image));
+  session->engine_ = TRY(Engine::Start(of_engine, image));
   session->services_ =
       TRY(Services::Open(*session->engine_, local, TRY(LockDataDirectory(data_dir))));
   return session;

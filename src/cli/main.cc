@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/platform_settings.h"
 
 namespace sandlot {
 namespace {
@@ -23,6 +24,11 @@ class CommandLine {
     app_.add_option("--backend", backend_, "Where runs and workspaces get their sandboxes")
         ->transform(
             CLI::IsMember(Names(kBackendNames.begin(), kBackendNames.end()), CLI::ignore_case));
+    app_.add_option("--as", platform_,
+                    "Read that product's own settings, and stand in for its sandbox")
+        ->envname("SANDLOT_AS")
+        ->transform(
+            CLI::IsMember(Names(kPlatformNames.begin(), kPlatformNames.end()), CLI::ignore_case));
     AddServe();
     AddRunAndFlow();
     Add(app_, "doctor", "Check each isolation layer on this host", DoctorCommand);
@@ -53,7 +59,7 @@ class CommandLine {
   Result<int> Dispatch() const {
     std::vector<std::string> environment;
     for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-    Settings settings = TRY(LoadSettings(config_, environment));
+    Settings settings = TRY(LoadSettings(config_, environment, platform_));
     if (!listen_.empty()) settings.listen = listen_;
     if (!backend_.empty()) settings.runs_backend = settings.workspaces.backend = backend_;
     if (!data_dir_.empty()) settings.storage.directory = data_dir_;
@@ -179,6 +185,8 @@ class CommandLine {
         Add(key, "create", "Make a key and print it, once", CreateKeyCommand, project_);
     create.add_option("--project", project_.project, "Its project, which is made if it is new");
     create.add_option("--label", project_.name, "A note on what it is for");
+    create.add_flag("--aws", project_.is_for_aws,
+                    "An access key id and a secret, for the Lambda API");
     Add(key, "list", "List the keys", ListKeysCommand, project_);
     Add(key, "revoke", "Stop a key from working", RevokeKeyCommand, project_)
         .add_option("ID", project_.name, "The key's id, or the key")
@@ -229,6 +237,7 @@ class CommandLine {
   std::string data_dir_;
   std::string listen_;
   std::string backend_;
+  std::string platform_;
   bool greet_ = false;
   RunOptions run_;
   ProjectOptions project_;

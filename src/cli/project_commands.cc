@@ -44,8 +44,15 @@ Result<std::string> ReadSecret() {
 
 Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options) {
   const auto database = TRY(OpenDatabase(settings.storage));
-  const std::string key = TRY(Projects(*database).CreateKey(options.project, options.name));
-  fmt::print("{}\n", key);
+  const Projects projects(*database);
+  if (options.is_for_aws) {
+    const Vault vault = TRY(OpenVault(settings.storage, *database));
+    TRY(projects.Ensure(options.project));
+    const AccessKey key = TRY(vault.CreateAccessKey(options.project, options.name));
+    fmt::print("AWS_ACCESS_KEY_ID={}\nAWS_SECRET_ACCESS_KEY={}\n", key.id, key.secret);
+  } else {
+    fmt::print("{}\n", TRY(projects.CreateKey(options.project, options.name)));
+  }
   fmt::print(stderr, "This key opens the project \"{}\". It cannot be shown again.\n",
              options.project);
   return 0;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/api_key.h"
 #include "cli/commands.h"
+#include "cli/platform_doors.h"
 #include "cli/served_image.h"
 #include "cli/services.h"
 #include "cli/workspace_host.h"
@@ -144,7 +145,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   const ServedImage image = TRY(ServedImage::Choose(settings));
   const Footprint footprint = TRY(FindFootprint(settings));
   const std::unique_ptr<Engine> engine =
-      TRY(Engine::Start(settings, image.path, footprint.ownership));
+      TRY(Engine::Start(settings, image.path, footprint.ownership, Engine::Use::kDaemon));
   EventLoop& loop = engine->loop();
   const WorkspaceHost workspace_host(loop, settings, image.path, footprint.ownership,
                                      footprint.workspace_backends);
@@ -152,6 +153,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
       TRY(Services::Open(*engine, settings, std::move(lock), workspace_host.backends()));
   const OperatorKeys keys = TRY(LoadKeys(settings));
   Listener listener = TRY(Listen(settings.listen, "server.listen"));
+  TRY(CheckPlatform(settings, listener));
   Listener preview_listener = TRY(ListenForPreviews(settings, listener));
   for (const std::uint16_t own :
        {listener.port, preview_listener.port, services->storage().replicas().port()})
@@ -159,6 +161,8 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   TRY(DropDaemonPrivileges(settings.first_host_id));
   LogInBackground();
 
+  if (engine->is_basic())
+    Log(LogLevel::kWarning, "basic_isolation").With("gives_up", kWhatBasicGivesUp);
   engine->Warm();
   auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
   CheckWorkspaceBackend(settings, services->workspaces());
@@ -178,6 +182,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
                            settings.limits.request, engine->capacity().connections / 4);
   }
   NativeApi api(router, services->runs(), services->workspaces(), previews, keys, image.Describe());
+  const PlatformDoors platforms(router, services->runs(), *engine, settings, image, keys.api);
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());

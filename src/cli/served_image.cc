@@ -24,6 +24,9 @@ Result<ServedImage> ServedImage::Choose(const Settings& settings) {
   if (!Exists(TRY(LayeredImagePath(plan)))) TRY(EnsureImage(settings.image));
   const Result<std::string> wanted = EnsureLayeredImage(plan);
   ServedImage image{.path = wanted.value_or(LastServedImage(settings))};
+  // Dify's own sandbox serves whatever becomes of its packages.
+  if (image.path.empty() && settings.platform.name == "dify")
+    image.path = TRY(ImagePath(settings.image));
   if (image.path.empty()) TRY(wanted);
   if (!wanted) {
     image.packages_error = ToUtf8(wanted.error().message);

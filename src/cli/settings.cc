@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cli/platform_settings.h"
 #include "cli/settings_table.h"
 
 namespace sandlot {
@@ -156,7 +157,8 @@ bool IsMeantAsSetting(std::string_view variable) {
 Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view variable,
                        std::string_view text) {
   if (variable == "SANDLOT_API_KEY" || variable == "SANDLOT_ROOT_KEY" ||
-      variable == "SANDLOT_VAULT_KEY" || variable == "SANDLOT_CONFIG" || variable == "SANDLOT_URL")
+      variable == "SANDLOT_VAULT_KEY" || variable == "SANDLOT_CONFIG" ||
+      variable == "SANDLOT_URL" || variable == "SANDLOT_AS")
     return {};
   std::string_view section;
   for (const Setting& setting : table) {
@@ -221,6 +223,8 @@ Result<> CheckTogether(const Settings& settings) {
                     settings.limits.timeout.count(), settings.limits.max_timeout.count()));
   }
   TRY(CheckStorage(settings.storage));
+  if (settings.isolation != "full" && !settings.is_basic())
+    return Fail("isolation must be full or basic");
   for (const std::string& name : settings.native.warm) {
     if (FindRuntime(name) == Runtimes().size()) {
       return Fail(
@@ -250,9 +254,10 @@ Result<> CheckTogether(const Settings& settings) {
 
 }  // namespace
 
-Result<Settings> LoadSettings(const std::string& file,
-                              const std::vector<std::string>& environment) {
+Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment,
+                              const std::string& platform) {
   Settings settings;
+  if (!platform.empty()) TRY(ReadPlatform(platform, environment, settings));
   const std::vector<Setting> table = AllSettings(settings);
   if (!file.empty()) TRY(ApplyFile(table, file));
   for (const std::string_view entry : environment) {
@@ -260,13 +265,15 @@ Result<Settings> LoadSettings(const std::string& file,
     if (!entry.starts_with(kVariablePrefix) || equals == std::string_view::npos) continue;
     TRY(ApplyVariable(table, entry.substr(0, equals), Trim(entry.substr(equals + 1))));
   }
+  if (!platform.empty()) CompletePlatform(settings);
   if (settings.storage.directory.empty()) settings.storage.directory = DefaultDataDirectory();
   if (settings.image.directory.empty()) settings.image.directory = DefaultImageDirectory();
   for (std::string* path :
        {&settings.image.directory, &settings.image.node, &settings.packages.directory}) {
     if (!path->empty()) *path = std::filesystem::absolute(*path);
   }
-  for (std::string* word : {&settings.native_workspaces.disk, &settings.workspaces.network})
+  for (std::string* word :
+       {&settings.native_workspaces.disk, &settings.workspaces.network, &settings.isolation})
     *word = AsciiLower(*word);
   TRY(ChooseBackends(settings));
   TRY(CheckTogether(settings));

@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "api/dify/dify_api.h"
+#include "api/fastgpt/fastgpt_api.h"
+#include "api/lambda/lambda_api.h"
 #include "api/preview/previews.h"
 #include "backend/docker/docker.h"
 #include "backend/kubernetes/kubernetes.h"
@@ -26,7 +29,22 @@ struct NativeWorkspaceSettings {
   MiB total_memory;  // 0 for a share of the host's.
 };
 
+// What `--as` has read that is no setting of ours.
+struct Platform {
+  std::string name;  // "fastgpt", "dify", or empty.
+  std::uint64_t port = 0;
+  std::string key;
+  bool is_open = false;  // Neither it nor we have been given a key.
+  std::vector<std::string> requirements;
+  std::vector<std::string> ignored;  // Its settings that are there and have no effect.
+};
+
 struct Settings {
+  bool is_basic() const { return isolation == "basic"; }
+
+  Platform platform;
+  std::string isolation = "full";
+  bool open_without_key = false;
   std::string listen = "127.0.0.1:7263";
   StorageOptions storage;
   std::string log_level = "info";
@@ -43,6 +61,9 @@ struct Settings {
   HistoryOptions history;
   NetworkOptions network;
   ModulePolicy modules;
+  FastGptOptions fastgpt;
+  DifyOptions dify;
+  LambdaOptions lambda;
   WorkspaceOptions workspaces;
   NativeWorkspaceSettings native_workspaces;
   PreviewOptions previews;
@@ -51,8 +72,10 @@ struct Settings {
   std::uint64_t first_host_id = 0x7000'0000;
 };
 
-// `file` may be empty. `environment` has NAME=VALUE entries.
-Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment);
+// `environment` has NAME=VALUE entries; the others may be empty. A platform's own settings come
+// before all of ours.
+Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment,
+                              const std::string& platform = "");
 
 inline LayerPlan PlanOf(const Settings& settings) {
   return {settings.image, settings.packages, settings.network,

@@ -44,6 +44,35 @@ std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSe
   };
 }
 
+std::vector<Setting> DoorTable(Settings& settings) {
+  FastGptOptions& fastgpt = settings.fastgpt;
+  DifyOptions& dify = settings.dify;
+  return {
+      {"fastgpt.timeout_seconds", &fastgpt.timeout, 0.001, kDay},
+      {"fastgpt.memory_mib", &fastgpt.memory.count, 32, kTiB},
+      {"fastgpt.request_mib", &fastgpt.request.count, 1, 256},
+      {"fastgpt.result_mib", &fastgpt.result.count, 1, 256},
+      {"fastgpt.pool_size", &fastgpt.pool_size, 0, 10'000},
+      {"fastgpt.queue_id_concurrency", &fastgpt.queue_id_concurrency, 0, 10'000},
+      {"fastgpt.http_requests", &fastgpt.http.requests, 1, 1000},
+      {"fastgpt.http_timeout_seconds", &fastgpt.http.timeout, 0.001, kDay},
+      {"fastgpt.http_body_mib", &fastgpt.http.body.count, 1, 256},
+      {"fastgpt.http_response_mib", &fastgpt.http.response.count, 1, kTiB},
+      {"fastgpt.python_modules", &fastgpt.modules.python},
+      {"fastgpt.javascript_modules", &fastgpt.modules.javascript},
+      {"dify.timeout_seconds", &dify.timeout, 0.001, kDay},
+      {"dify.memory_mib", &dify.memory.count, 32, kTiB},
+      {"dify.request_mib", &dify.request.count, 1, 256},
+      {"dify.result_mib", &dify.result.count, 1, 256},
+      {"dify.workers", &dify.workers, 0, 1e6},
+      {"dify.requests", &dify.requests, 0, 1e6},
+      {"dify.preload", &dify.preload},
+      {"lambda.timeout_seconds", &settings.lambda.timeout, 0.001, 900},
+      {"lambda.memory_mib", &settings.lambda.memory.count, 32, 10240},
+      {"lambda.unpacked_mib", &settings.lambda.unpacked.count, 0, kTiB},
+  };
+}
+
 std::vector<Setting> ClusterTable(Settings& settings) {
   KubernetesOptions& kubernetes = settings.kubernetes;
   StorageOptions& storage = settings.storage;
@@ -82,9 +111,11 @@ std::vector<Setting> AllSettings(Settings& settings) {
   PackageOptions& packages = settings.packages;
   std::vector<Setting> table{
       {"server.listen", &settings.listen},
+      {"server.open_without_key", &settings.open_without_key},
       {"server.data_dir", &settings.storage.directory},
       {"server.log_level", &settings.log_level},
       {"server.shutdown_seconds", &settings.shutdown_time, 0, kDay},
+      {"isolation", &settings.isolation},
       {"limits.timeout_seconds", &limits.timeout, 0.001, kDay},
       {"limits.max_timeout_seconds", &limits.max_timeout, 0.001, kDay},
       {"limits.cpu_seconds", &limits.cpu_time, 0.1, 1000 * kDay},
@@ -123,7 +154,11 @@ std::vector<Setting> AllSettings(Settings& settings) {
       {"network.deny", &network.deny},
       {"network.allow_internal", &network.allow_internal},
       {"network.proxy", &network.proxy},
+      {"network.http_proxy", &network.http_proxy},
+      {"network.https_proxy", &network.https_proxy},
+      {"network.no_proxy", &network.no_proxy},
       {"network.leave_addresses_to_proxy", &network.leave_addresses_to_proxy},
+      {"network.leave_unknown_names_to_proxy", &network.leave_unknown_names_to_proxy},
       {"network.ca_file", &network.ca_file},
       {"network.requests", &network.requests, 1, 1e9},
       {"network.traffic_mib", &network.traffic.count, 1, kTiB},
@@ -152,6 +187,7 @@ std::vector<Setting> AllSettings(Settings& settings) {
   std::ranges::copy(WorkspaceTable(settings.workspaces, settings.native_workspaces),
                     std::back_inserter(table));
   std::ranges::copy(ClusterTable(settings), std::back_inserter(table));
+  std::ranges::copy(DoorTable(settings), std::back_inserter(table));
   return table;
 }
 

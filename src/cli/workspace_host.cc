@@ -56,6 +56,8 @@ StartedBackend StartBackend(EventLoop& loop, const Settings& settings, const std
   if (!settings.workspaces.enabled) return Fail("they are turned off (workspaces.enabled)");
   const ImageFinder find_image =
       std::bind_front(FindImage, ImageCatalog(settings.image.directory), image);
+  if (name == "native" && settings.is_basic())
+    return Fail(R"(native ones need more than isolation = "basic" has)");
   if (name == "native") return StartNativeWorkspaces(loop, settings, find_image);
   const bool is_docker = name == "docker";
   const std::unique_ptr<WorkspaceEngine> engine =

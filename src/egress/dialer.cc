@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "egress/socks.h"
+
 namespace sandlot {
 namespace {
 
@@ -50,12 +52,14 @@ bool IsOnThisHost(Candidate candidate) {
 }
 
 // The addresses that may be dialled, the best first.
-Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint) {
+Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint,
+                          const ChainedProxy* chain) {
   const EgressPolicy& policy = dialer.policy();
   if (auto refusal = policy.JudgeName(endpoint.host)) return Fail(*refusal, ErrorKind::kForbidden);
-  const std::optional<ChainedProxy>& chain = policy.chain();
   if (chain && chain->judges_addresses) return LookUp(chain->endpoint);
-  Candidates candidates = TRY(LookUp(endpoint));
+  Result<Candidates> found = LookUp(endpoint);
+  if (!found && chain && chain->judges_unknown_names) return LookUp(chain->endpoint);
+  Candidates candidates = TRY(std::move(found));
   std::string why;
   std::erase_if(candidates, [&](const Candidate& candidate) {
     auto refusal = policy.JudgeAddress(endpoint.host, Address::Of(candidate.address()));
@@ -72,12 +76,14 @@ Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint) {
 
 class Dialling final : public Operation {
  public:
-  Dialling(Dialer& dialer, Workers& resolvers, const Endpoint& endpoint, Dialer::Done done)
+  Dialling(Dialer& dialer, Workers& resolvers, const Endpoint& endpoint, const ChainedProxy* chain,
+           Dialer::Done done)
       : loop_(dialer.loop()),
-        name_(dialer.policy().chain() ? "network.proxy" : endpoint.Text()),
+        name_(chain != nullptr ? "network.proxy" : endpoint.Text()),
         deadline_(loop_),
         done_(std::move(done)) {
-    lookup_ = resolvers.Run([&dialer, endpoint] { return Choose(dialer, endpoint); },
+    if (chain != nullptr && chain->is_socks) socks_.emplace(chain->credentials, endpoint);
+    lookup_ = resolvers.Run([&dialer, endpoint, chain] { return Choose(dialer, endpoint, chain); },
                             [this](Result<Candidates> candidates) {
                               if (!candidates) return Finish(std::unexpected(candidates.error()));
                               candidates_ = *std::move(candidates);
@@ -112,7 +118,22 @@ class Dialling final : public Operation {
     if (error != 0) return TryNext(error);
     const int on = 1;
     ::setsockopt(socket_->fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    Finish(socket_->Release());
+    deadline_.Start(kTimeForLastAddress, [this] { Finish(Fail("network.proxy does not answer")); });
+    Negotiate();
+  }
+
+  void Negotiate() {
+    if (!socks_ || socks_->wanted() == 0) return Finish(socket_->Release());
+    // It is small, and nothing else has been sent.
+    const std::string output = socks_->TakeOutput();
+    ::send(socket_->fd(), output.data(), output.size(), MSG_NOSIGNAL);
+    socket_->WhenReadable([this] {
+      std::string input(socks_->wanted(), '\0');
+      const ssize_t size = ::recv(socket_->fd(), input.data(), input.size(), 0);
+      const Result<> taken =
+          size > 0 ? socks_->Take(input.substr(0, size)) : Fail("network.proxy has hung up");
+      taken ? Negotiate() : Finish(std::unexpected(taken.error()));
+    });
   }
 
   void Finish(Result<UniqueFd> socket) {
@@ -127,6 +148,7 @@ class Dialling final : public Operation {
   std::size_t next_ = 0;
   std::unique_ptr<Operation> lookup_;
   std::unique_ptr<Watch> socket_;
+  std::optional<SocksHandshake> socks_;
   Timer deadline_;
   Dialer::Done done_;
 };
@@ -136,8 +158,18 @@ class Dialling final : public Operation {
 Dialer::Dialer(EventLoop& loop, EgressPolicy policy)
     : loop_(loop), policy_(std::move(policy)), resolvers_(loop, kResolverThreads) {}
 
-std::unique_ptr<Operation> Dialer::Dial(const Endpoint& endpoint, Done done) {
-  return std::make_unique<Dialling>(*this, resolvers_, endpoint, std::move(done));
+std::unique_ptr<Operation> Dialer::Dial(const Endpoint& endpoint, const ChainedProxy* chain,
+                                        Done done) {
+  return std::make_unique<Dialling>(*this, resolvers_, endpoint, chain, std::move(done));
+}
+
+Result<std::vector<Address>> Dialer::Vet(const Endpoint& endpoint,
+                                         const ChainedProxy* chain) const {
+  const Candidates candidates = TRY(Choose(*this, endpoint, chain));
+  std::vector<Address> addresses;
+  for (const Candidate& candidate : candidates)
+    addresses.push_back(Address::Of(candidate.address()));
+  return addresses;
 }
 
 }  // namespace sandlot

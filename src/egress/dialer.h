@@ -11,13 +11,16 @@ namespace sandlot {
 
 class Dialer {
  public:
-  // kForbidden is the policy's refusal. With a chained proxy, the socket leads to that proxy.
+  // kForbidden is the policy's refusal. With a chained HTTP proxy, the socket leads to that proxy.
   using Done = std::move_only_function<void(Result<UniqueFd>)>;
 
   Dialer(EventLoop& loop, EgressPolicy policy);
 
   // `done` is never called before this returns.
-  std::unique_ptr<Operation> Dial(const Endpoint& endpoint, Done done);
+  std::unique_ptr<Operation> Dial(const Endpoint& endpoint, const ChainedProxy* chain, Done done);
+  // For a caller that connects by itself, on another thread: the addresses that it may dial, which
+  // with a chain are the proxy's. It blocks.
+  Result<std::vector<Address>> Vet(const Endpoint& endpoint, const ChainedProxy* chain) const;
 
   // That port is refused on all this host's addresses, whatever the policy. Add it before dialling.
   void AddOwnPort(std::uint16_t port) { own_ports_.insert(port); }

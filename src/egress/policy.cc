@@ -22,20 +22,28 @@ std::string NormalDomain(std::string_view name) {
   return is_valid ? AsciiLower(name) : "";
 }
 
-Result<ChainedProxy> ParseProxy(std::string_view url) {
-  constexpr std::string_view kScheme = "http://";
-  const auto malformed = Fail("network.proxy must be http://[USER:PASSWORD@]HOST[:PORT]");
-  if (!AsciiLower(url).starts_with(kScheme)) return malformed;
-  url = url.substr(kScheme.size(), url.size() - kScheme.size() - (url.ends_with('/') ? 1 : 0));
+// The message does not quote it, since it may hold a password.
+Result<std::optional<ChainedProxy>> ParseProxy(const NetworkOptions& options,
+                                               const std::string& own, std::string_view setting) {
+  std::string_view url = own.empty() ? options.proxy : own;
+  if (url.empty()) return std::nullopt;
+  const auto malformed =
+      Fail(fmt::format("{} must be http://[USER:PASSWORD@]HOST[:PORT], or the same with socks5://",
+                       own.empty() ? "network.proxy" : setting));
+  const std::size_t scheme_end = url.find("://");
+  const std::string scheme = AsciiLower(url.substr(0, scheme_end));
+  const bool is_socks = scheme == "socks" || scheme == "socks5" || scheme == "socks5h";
+  if (scheme_end == url.npos || (scheme != "http" && !is_socks)) return malformed;
+  url.remove_prefix(scheme_end + 3);
+  if (url.ends_with('/')) url.remove_suffix(1);
   const std::size_t at = url.rfind('@');
-  std::optional<Endpoint> endpoint = Endpoint::Parse(url.substr(at + 1), 80);
+  std::optional<Endpoint> endpoint = Endpoint::Parse(url.substr(at + 1), is_socks ? 1080 : 80);
   if (!endpoint) return malformed;
-  ChainedProxy proxy{.endpoint = *std::move(endpoint)};
-  if (at != std::string_view::npos) {
-    proxy.authorization =
-        "Proxy-Authorization: Basic " + Base64(PercentDecode(url.substr(0, at))) + "\r\n";
-  }
-  return proxy;
+  return ChainedProxy{.endpoint = *std::move(endpoint),
+                      .is_socks = is_socks,
+                      .credentials = at == url.npos ? "" : PercentDecode(url.substr(0, at)),
+                      .judges_addresses = options.leave_addresses_to_proxy,
+                      .judges_unknown_names = options.leave_unknown_names_to_proxy};
 }
 
 std::string Denied(std::string_view host) { return fmt::format("{} is in network.deny", host); }
@@ -65,6 +73,15 @@ std::optional<Endpoint> Endpoint::Parse(std::string_view authority, std::uint16_
 
 std::string Endpoint::Text() const {
   return fmt::format("{}:{}", host.contains(':') ? '[' + host + ']' : host, port);
+}
+
+std::string ChainedProxy::AuthorizationLine() const {
+  return credentials.empty() ? "" : "Proxy-Authorization: Basic " + Base64(credentials) + "\r\n";
+}
+
+std::string ChainedProxy::Url() const {
+  return fmt::format("{}://{}{}{}", is_socks ? "socks5h" : "http", PercentEncode(credentials, ":"),
+                     credentials.empty() ? "" : "@", endpoint.Text());
 }
 
 Result<HostList> HostList::Parse(const std::vector<std::string>& entries,
@@ -103,16 +120,18 @@ Result<EgressPolicy> EgressPolicy::From(const NetworkOptions& options) {
   policy.allow_internal_ = TRY(HostList::Parse(options.allow_internal, "network.allow_internal"));
   policy.requests_ = options.requests;
   policy.traffic_ = options.traffic;
-  if (!options.proxy.empty()) {
-    policy.chain_.emplace(TRY(ParseProxy(options.proxy))).judges_addresses =
-        options.leave_addresses_to_proxy;
-  }
+  policy.plain_chain_ = TRY(ParseProxy(options, options.http_proxy, "network.http_proxy"));
+  policy.tunnel_chain_ = TRY(ParseProxy(options, options.https_proxy, "network.https_proxy"));
+  policy.no_proxy_ = TRY(HostList::Parse(options.no_proxy, "network.no_proxy"));
+  const bool has_chain = policy.plain_chain_ || policy.tunnel_chain_;
   if (options.leave_addresses_to_proxy &&
-      (!policy.chain_ || policy.allow_.has_ranges() || policy.deny_.has_ranges())) {
+      (!has_chain || policy.allow_.has_ranges() || policy.deny_.has_ranges())) {
     return Fail(
         "network.leave_addresses_to_proxy needs network.proxy, and no ranges in network.allow or "
         "network.deny");
   }
+  if (options.leave_unknown_names_to_proxy && policy.allow_.has_ranges())
+    return Fail("network.leave_unknown_names_to_proxy needs a network.allow without ranges");
   if (!options.ca_file.empty()) {
     policy.certificates_ = TRY(ReadTextFile(options.ca_file));
     if (!policy.certificates_.contains("-----BEGIN CERTIFICATE-----") ||
@@ -121,6 +140,11 @@ Result<EgressPolicy> EgressPolicy::From(const NetworkOptions& options) {
     }
   }
   return policy;
+}
+
+const ChainedProxy* EgressPolicy::ChainFor(const std::string& host, bool is_tunnel) const {
+  const std::optional<ChainedProxy>& chain = is_tunnel ? tunnel_chain_ : plain_chain_;
+  return chain && !no_proxy_.Contains(host, Address::Parse(host)) ? &*chain : nullptr;
 }
 
 std::optional<std::string> EgressPolicy::JudgeName(const std::string& host) const {

@@ -19,7 +19,11 @@ struct NetworkOptions {
   std::vector<std::string> deny;
   std::vector<std::string> allow_internal;
   std::string proxy;
+  std::string http_proxy;  // These two in place of that.
+  std::string https_proxy;
+  std::vector<std::string> no_proxy;
   bool leave_addresses_to_proxy = false;
+  bool leave_unknown_names_to_proxy = false;
   std::string ca_file;
   std::uint64_t requests = 1000;
   MiB traffic{256};
@@ -50,9 +54,14 @@ class HostList {
 };
 
 struct ChainedProxy {
+  std::string AuthorizationLine() const;  // A whole header line, or empty.
+  std::string Url() const;
+
   Endpoint endpoint;
-  std::string authorization;  // A whole header line, or empty.
+  bool is_socks = false;
+  std::string credentials;  // USER:PASSWORD, or empty.
   bool judges_addresses = false;
+  bool judges_unknown_names = false;
 };
 
 class EgressPolicy {
@@ -64,7 +73,8 @@ class EgressPolicy {
   std::optional<std::string> JudgeName(const std::string& host) const;
   std::optional<std::string> JudgeAddress(const std::string& host, const Address& address) const;
 
-  const std::optional<ChainedProxy>& chain() const { return chain_; }
+  // Null for a direct connection.
+  const ChainedProxy* ChainFor(const std::string& host, bool is_tunnel) const;
   std::uint64_t requests() const { return requests_; }
   MiB traffic() const { return traffic_; }
 
@@ -75,7 +85,9 @@ class EgressPolicy {
   HostList allow_;
   HostList deny_;
   HostList allow_internal_;
-  std::optional<ChainedProxy> chain_;
+  std::optional<ChainedProxy> plain_chain_;
+  std::optional<ChainedProxy> tunnel_chain_;
+  HostList no_proxy_;
   std::uint64_t requests_ = 0;
   MiB traffic_;
   std::string certificates_;

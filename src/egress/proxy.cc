@@ -99,21 +99,22 @@ class EgressProxy::Relay final : public Operation {
   Result<> Dial() {
     TRY(proxy_.CountRequest());
     Dialer& dialer = proxy_.dialer_;
-    Forwarding plan = TRY(PlanForwarding(parser_, dialer.policy().chain()));
+    Forwarding plan = TRY(PlanForwarding(parser_, dialer.policy()));
     is_tunnel_ = plan.is_tunnel;
     server_.unsent = std::move(plan.head);
-    awaits_chain_ = is_tunnel_ && dialer.policy().chain();
-    dialling_ = dialer.Dial(plan.endpoint, [this, reply = plan.reply](Result<UniqueFd> socket) {
-      dialling_.reset();
-      if (socket) {
-        server_.socket = std::make_unique<Watch>(proxy_.dialer_.loop(), *std::move(socket));
-        guest_.unsent = reply;
-        has_replied_ = !reply.empty();
-      } else {
-        Refuse(socket.error());
-      }
-      Advance();
-    });
+    awaits_chain_ = is_tunnel_ && plan.reply.empty();
+    dialling_ =
+        dialer.Dial(plan.endpoint, plan.chain, [this, reply = plan.reply](Result<UniqueFd> socket) {
+          dialling_.reset();
+          if (socket) {
+            server_.socket = std::make_unique<Watch>(proxy_.dialer_.loop(), *std::move(socket));
+            guest_.unsent = reply;
+            has_replied_ = !reply.empty();
+          } else {
+            Refuse(socket.error());
+          }
+          Advance();
+        });
     return {};
   }
 
@@ -203,6 +204,7 @@ Result<> EgressProxy::Listen(UniqueFd socket) {
 }
 
 void EgressProxy::Adopt(UniqueFd connection) {
+  if (is_closed_ || adopted_.size() == kMaxRelays) return;
   adopted_.push_back(std::move(connection));
   if (relays_.size() < kMaxRelays) Accept();
 }
@@ -221,6 +223,12 @@ void EgressProxy::Accept() {
     if (!socket && !listener_) return;
     if (!socket && errno == EAGAIN) return listener_->WhenReadable([this] { Accept(); });
     if (!socket) return retry_.Start(Milliseconds(20), [this] { Accept(); });
+    if (divert_) {
+      ++usage_.requests;
+      divert_(std::move(socket));
+      if (listener_) return listener_->WhenReadable([this] { Accept(); });
+      continue;
+    }
     const auto entry = relays_.emplace(relays_.end());
     *entry = std::make_unique<Relay>(*this, std::move(socket), [this, entry] {
       relays_.erase(entry);
@@ -251,6 +259,14 @@ void EgressProxy::Bar(std::string why) {
   if (barred_.empty() || relays_.empty()) return;
   relays_.clear();
   Accept();
+}
+
+void EgressProxy::Close() {
+  is_closed_ = true;
+  retry_.Cancel();
+  listener_.reset();
+  adopted_.clear();
+  relays_.clear();
 }
 
 Result<> EgressProxy::CountRequest() {

@@ -34,11 +34,14 @@ class EgressProxy {
   // In place of listening, it can be given each connection.
   void Adopt(UniqueFd connection);
 
+  // In place of serving connections, it can pass them on.
+  void Divert(std::function<void(UniqueFd)> take) { divert_ = std::move(take); }
   // For a sandbox that lasts, where a total of requests or bytes would make no sense.
   void LiftQuotas() { has_quotas_ = false; }
 
   // Cuts every connection and refuses new ones with that message, until called with an empty one.
   void Bar(std::string why);
+  void Close();  // For good.
 
   const NetworkUsage& usage() const { return usage_; }
 
@@ -55,7 +58,9 @@ class EgressProxy {
   Dialer& dialer_;
   std::function<void(std::string_view)> on_refusal_;  // Not told of repeats.
   NetworkUsage usage_;
+  std::function<void(UniqueFd)> divert_;
   bool has_quotas_ = true;
+  bool is_closed_ = false;
   std::string barred_;
   std::unique_ptr<Watch> listener_;
   std::list<UniqueFd> adopted_;

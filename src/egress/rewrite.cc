@@ -27,12 +27,17 @@ Result<Endpoint> EndpointOf(std::string_view authority, std::uint16_t default_po
   return *std::move(endpoint);
 }
 
-Result<Forwarding> PlanTunnel(const HttpRequest& request,
-                              const std::optional<ChainedProxy>& chain) {
+// After its handshake, a SOCKS proxy is as good as the server.
+const ChainedProxy* IfHttp(const ChainedProxy* chain) {
+  return chain != nullptr && !chain->is_socks ? chain : nullptr;
+}
+
+Result<Forwarding> PlanTunnel(const HttpRequest& request, const EgressPolicy& policy) {
   Forwarding plan{.endpoint = TRY(EndpointOf(request.target, 0)), .is_tunnel = true};
-  if (chain) {
+  plan.chain = policy.ChainFor(plan.endpoint.host, /*is_tunnel=*/true);
+  if (const ChainedProxy* chain = IfHttp(plan.chain)) {
     plan.head = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n{1}\r\n", plan.endpoint.Text(),
-                            chain->authorization);
+                            chain->AuthorizationLine());
   } else {
     plan.reply = "HTTP/1.1 200 Connection established\r\n\r\n";
   }
@@ -41,10 +46,10 @@ Result<Forwarding> PlanTunnel(const HttpRequest& request,
 
 }  // namespace
 
-Result<Forwarding> PlanForwarding(RequestParser& parser, const std::optional<ChainedProxy>& chain) {
+Result<Forwarding> PlanForwarding(RequestParser& parser, const EgressPolicy& policy) {
   constexpr std::string_view kScheme = "http://";
   const HttpRequest& request = parser.request();
-  if (request.method == "CONNECT") return PlanTunnel(request, chain);
+  if (request.method == "CONNECT") return PlanTunnel(request, policy);
 
   std::string_view authority = request.Header("host");
   std::string path = request.target;
@@ -57,12 +62,15 @@ Result<Forwarding> PlanForwarding(RequestParser& parser, const std::optional<Cha
     return Invalid("only http:// is forwarded; HTTPS and other protocols need a CONNECT tunnel");
   }
   Forwarding plan{.endpoint = TRY(EndpointOf(authority, 80))};
+  plan.chain = policy.ChainFor(plan.endpoint.host, /*is_tunnel=*/false);
+  const ChainedProxy* chain = IfHttp(plan.chain);
   // The client's own name for the server stands, unless another proxy might dial it.
   const std::string_view named = request.Header("host");
   const std::string_view host = chain || named.empty() ? authority : named;
-  plan.head = fmt::format("{} {}{} HTTP/1.{}\r\nHost: {}\r\n{}", request.method,
-                          chain ? std::string(kScheme).append(authority) : "", path,
-                          parser.takes_chunks() ? 1 : 0, host, chain ? chain->authorization : "");
+  plan.head =
+      fmt::format("{} {}{} HTTP/1.{}\r\nHost: {}\r\n{}", request.method,
+                  chain ? std::string(kScheme).append(authority) : "", path,
+                  parser.takes_chunks() ? 1 : 0, host, chain ? chain->AuthorizationLine() : "");
   for (const auto& [name, value] : request.headers) {
     if (!IsHopByHop(name) && !IsFraming(name)) plan.head += fmt::format("{}: {}\r\n", name, value);
   }

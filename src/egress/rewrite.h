@@ -2,7 +2,6 @@
 // judged and counted.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "egress/policy.h"
@@ -12,13 +11,14 @@ namespace sandlot {
 
 struct Forwarding {
   Endpoint endpoint;
+  const ChainedProxy* chain = nullptr;
   bool is_tunnel = false;  // After the head, bytes pass as they are.
   std::string head;        // For the server or the chained proxy; may be empty.
   std::string reply;       // For the guest, once connected; may be empty.
 };
 
 // Takes CONNECT, a proxy's absolute URL, or a plain path with a Host header.
-Result<Forwarding> PlanForwarding(RequestParser& parser, const std::optional<ChainedProxy>& chain);
+Result<Forwarding> PlanForwarding(RequestParser& parser, const EgressPolicy& policy);
 
 // `head` is a response's, with its empty line.
 std::string WithConnectionClose(std::string_view head);

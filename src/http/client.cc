@@ -20,6 +20,12 @@ constexpr long kConnectSeconds = 10;
 constexpr int kUpgradeMilliseconds = 60'000;
 constexpr int kSilenceMilliseconds = 30'000;
 
+using CurlList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
+
+CurlList ListOf(const std::string& entry) {
+  return {::curl_slist_append(nullptr, entry.c_str()), ::curl_slist_free_all};
+}
+
 struct Exchange {
   CURL* handle;
   const ClientRequest& request;
@@ -32,12 +38,19 @@ std::size_t TakeBody(char* bytes, std::size_t /*one*/, std::size_t size, void* c
   auto& exchange = *static_cast<Exchange*>(context);
   long status = 0;
   ::curl_easy_getinfo(exchange.handle, CURLINFO_RESPONSE_CODE, &status);
-  if (exchange.request.on_body && status / 100 == 2) {
+  if (exchange.request.on_body && (status / 100 == 2 || exchange.request.streams_any_status)) {
     exchange.outcome = exchange.request.on_body({bytes, size});
   } else {
     exchange.reply.body.append(bytes, size);
   }
   return exchange.outcome ? size : 0;
+}
+
+std::size_t TakeHeadLine(char* bytes, std::size_t /*one*/, std::size_t size, void* context) {
+  constexpr std::size_t kBeforeReason = std::string_view("HTTP/1.1 200").size();
+  if (const std::string_view line(bytes, size); line.starts_with("HTTP/") && size > kBeforeReason)
+    static_cast<Exchange*>(context)->reply.reason = Trim(line.substr(kBeforeReason));
+  return size;
 }
 
 std::size_t GiveBody(char* buffer, std::size_t /*one*/, std::size_t room, void* context) {
@@ -58,7 +71,8 @@ void Aim(CURL* handle, const std::string& url, ClientTransport& transport) {
   ::curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
   ::curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
   ::curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
-  ::curl_easy_setopt(handle, CURLOPT_PROXY, "");
+  ::curl_easy_setopt(handle, CURLOPT_PROXY, transport.proxy.c_str());
+  ::curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
   ::curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   ::curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   ::curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
@@ -80,7 +94,9 @@ void Aim(CURL* handle, const std::string& url, ClientTransport& transport) {
 
 void SetBody(CURL* handle, Exchange& exchange) {
   const ClientRequest& request = exchange.request;
-  if (exchange.source >= 0) {
+  if (request.method == "HEAD") {
+    ::curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
+  } else if (exchange.source >= 0) {
     ::curl_easy_setopt(handle, CURLOPT_UPLOAD, 1L);
     ::curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, kBufferBytes);
     ::curl_easy_setopt(handle, CURLOPT_READFUNCTION, GiveBody);
@@ -131,12 +147,22 @@ Result<ClientReply> HttpClient::Fetch(const ClientRequest& request) {
 Result<ClientReply> HttpClient::Perform(const ClientRequest& request, int source) {
   CURL* handle = handle_.get();
   Exchange exchange{.handle = handle, .request = request, .source = source};
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, ::curl_slist_free_all);
+  CurlList headers(nullptr, ::curl_slist_free_all);
   for (const auto& [name, value] : request.headers) {
     headers.reset(
         ::curl_slist_append(headers.release(), fmt::format("{}: {}", name, value).c_str()));
   }
   Aim(handle, request.url, transport_);
+  // By way of a name of ours, so that it does not matter how libcurl reads the URL's host.
+  const std::string& addresses = transport_.addresses;
+  const CurlList detour = ListOf("::pinned.invalid:" + addresses.substr(0, addresses.find(':')));
+  const CurlList pinned = ListOf("pinned.invalid:" + addresses);
+  if (!addresses.empty()) {
+    ::curl_easy_setopt(handle, CURLOPT_CONNECT_TO, detour.get());
+    ::curl_easy_setopt(handle, CURLOPT_RESOLVE, pinned.get());
+  }
+  ::curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, TakeHeadLine);
+  ::curl_easy_setopt(handle, CURLOPT_HEADERDATA, &exchange);
   ::curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
                      static_cast<long>(Milliseconds(request.timeout).count()));
   ::curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, request.silence > Seconds() ? 1L : 0L);

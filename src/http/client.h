@@ -20,15 +20,18 @@ struct ClientRequest {
   int file = -1;  // To be read for the body instead.
   // Or this makes it, on another thread. If it fails, the body is cut short.
   std::function<Result<>(const ByteSink&)> produce;
-  ByteSink on_body;   // Takes the body of a 2xx reply as it arrives.
-  Seconds timeout{};  // None by default, for the whole
-  Seconds silence{};  // and for a time in which no byte moves.
-  int watched = -1;   // A socket whose hanging up ends the request.
+  ByteSink on_body;                 // Takes the body of a 2xx reply as it arrives,
+  bool streams_any_status = false;  // or of any.
+  Seconds timeout{};                // None by default, for the whole
+  Seconds silence{};                // and for a time in which no byte moves.
+  int watched = -1;                 // A socket whose hanging up ends the request.
 };
 
 // Each member may be empty.
 struct ClientTransport {
   std::string unix_socket;
+  std::string proxy;
+  std::string addresses;    // PORT:ADDRESS,..., to be dialled whatever the URL names.
   std::string authorities;  // These three are PEM texts.
   std::string certificate;
   std::string key;
@@ -41,6 +44,7 @@ struct ClientReply {
   unsigned status = 0;
   HttpHeaders headers;
   std::string body;
+  std::string reason;
 };
 
 class HttpClient {

@@ -60,7 +60,10 @@ class Connection final : public HttpConnection {
   }
 
   void Interrupt() override {
-    if (handling_) Answer(ErrorResponse({"the server is shutting down", ErrorKind::kUnavailable}));
+    if (!handling_) return;
+    Answer(route_->refuse({.message = "the server is shutting down",
+                           .kind = ErrorKind::kUnavailable,
+                           .is_after_effects = true}));
   }
 
  private:
@@ -120,9 +123,10 @@ class Connection final : public HttpConnection {
   }
 
   Result<> CheckSize(std::uint64_t size) {
-    if (size <= max_body_.bytes() || parser_->request().sink) return {};
+    const MiB most = route_->max_body.size == MiB() ? max_body_ : route_->max_body.size;
+    if (size <= most.bytes() || parser_->request().sink) return {};
     return Fail(
-        fmt::format("the request is larger than {} MiB (limits.request_mib)", max_body_.count),
+        fmt::format("the request is larger than {} MiB ({})", most.count, route_->max_body.setting),
         ErrorKind::kTooLarge);
   }
 
@@ -142,6 +146,7 @@ class Connection final : public HttpConnection {
       Refuse(std::move(route).error());
       return false;
     }
+    route_ = *route;
     const std::uint64_t size = parser_->content_length().value_or(0);
     const bool is_stray = !(*route)->authorize && !parser_->done();
     if (const Result<> fits = is_stray ? Invalid("this route takes no body") : CheckSize(size);
@@ -149,7 +154,6 @@ class Connection final : public HttpConnection {
       Refuse(fits.error());
       return false;
     }
-    route_ = *route;
     if (!request.sink) request.body.reserve(size);
     if (!parser_->done() && AsciiLower(request.Header("expect")) == "100-continue") {
       constexpr std::string_view kGoOn = "HTTP/1.1 100 Continue\r\n\r\n";
@@ -158,7 +162,9 @@ class Connection final : public HttpConnection {
     return true;
   }
 
-  void Refuse(const Error& error) { Refuse(ErrorResponse(error)); }
+  void Refuse(const Error& error) {
+    Refuse(route_ != nullptr ? route_->refuse(error) : ErrorResponse(error));
+  }
   void Refuse(HttpResponse response) {
     keep_alive_ = parser_->done() && parser_->keep_alive();
     parser_->request() = {};
@@ -171,9 +177,9 @@ class Connection final : public HttpConnection {
     handling_ = true;
     Handled work =
         route_->handle(std::move(parser_->request()), [this](Result<HttpResponse> reply) {
-          Answer(reply ? *std::move(reply) : ErrorResponse(reply.error()));
+          Answer(reply ? *std::move(reply) : route_->refuse(reply.error()));
         });
-    if (!work) return Answer(ErrorResponse(work.error()));
+    if (!work) return Answer(route_->refuse(work.error()));
     if (!handling_ && !live_) return;
     work_ = *std::move(work);
     WatchForHangUp();

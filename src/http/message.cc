@@ -18,10 +18,20 @@ constexpr std::array kStatuses{500U, 400U, 401U, 404U, 405U, 413U, 400U, 429U, 5
 }  // namespace
 
 HttpHeaders HttpRequest::Query() const {
-  std::string query = target.substr(std::min(Path().size() + 1, target.size()));
-  std::ranges::replace(query, '+', ' ');
+  return DecodeForm(target.substr(std::min(Path().size() + 1, target.size())));
+}
+
+std::optional<std::string_view> HttpRequest::BearerToken() const {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view header = Header("authorization");
+  if (AsciiLower(header.substr(0, kScheme.size())) != kScheme) return std::nullopt;
+  return Trim(header.substr(kScheme.size()));
+}
+
+HttpHeaders DecodeForm(std::string form) {
+  std::ranges::replace(form, '+', ' ');
   HttpHeaders parameters;
-  for (const std::string_view pair : Split(query, '&')) {
+  for (const std::string_view pair : Split(form, '&')) {
     const std::string_view name = pair.substr(0, pair.find('='));
     parameters.emplace_back(PercentDecode(name),
                             PercentDecode(pair.substr(std::min(name.size() + 1, pair.size()))));

@@ -48,6 +48,8 @@ struct HttpRequest {
   std::string_view Header(std::string_view lower_case_name) const {
     return FindHeader(headers, lower_case_name);
   }
+  // Nothing if the header Authorization has no such scheme.
+  std::optional<std::string_view> BearerToken() const;
 };
 
 struct FileBody {
@@ -94,6 +96,9 @@ using Respond = std::move_only_function<void(Result<HttpResponse>)>;
 
 // {"error": {"kind", "message"}}, with the status and headers that go with that kind.
 HttpResponse ErrorResponse(const Error& error);
+
+// Of a query or a form.
+HttpHeaders DecodeForm(std::string form);
 
 // A "%" that starts no escape stays as it is.
 std::string PercentDecode(std::string_view text);

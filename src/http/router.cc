@@ -43,7 +43,7 @@ std::expected<const Route*, HttpResponse> Router::Resolve(HttpRequest& head) con
     if (route.method == head.method || route.method == "*" ||
         (route.method == "GET" && head.method == "HEAD")) {
       const Result<> admitted = Admit(route, head);
-      if (!admitted) return std::unexpected(ErrorResponse(admitted.error()));
+      if (!admitted) return std::unexpected(route.refuse(admitted.error()));
       return &route;
     }
     allowed += (allowed.empty() ? "" : ", ") + route.method;

@@ -6,12 +6,18 @@
 #include <memory>
 #include <vector>
 
+#include "base/units.h"
 #include "http/message.h"
 
 namespace sandlot {
 
 // Null if it has responded already. The operation is destroyed if the client hangs up.
 using Handled = Result<std::unique_ptr<Operation>>;
+
+struct BodyLimit {
+  MiB size;  // 0 for the server's.
+  std::string_view setting = "limits.request_mib";
+};
 
 struct Route {
   std::string method;  // Or "*" for any.
@@ -23,7 +29,18 @@ struct Route {
   std::function<Result<std::unique_ptr<BodySink>>(const HttpRequest&)> open_sink;
   // Either responds, now or later, or returns an error.
   std::function<Handled(HttpRequest, Respond)> handle;
+  // These two are for a route of another protocol, in place of ours.
+  std::function<HttpResponse(const Error&)> refuse = ErrorResponse;
+  BodyLimit max_body;
 };
+
+// The handler of a route whose answer does not depend on the request.
+inline auto Always(std::function<HttpResponse()> answer) {
+  return [answer = std::move(answer)](const HttpRequest&, Respond respond) -> Handled {
+    respond(answer());
+    return nullptr;
+  };
+}
 
 class Router {
  public:

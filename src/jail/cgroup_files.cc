@@ -47,10 +47,15 @@ Result<> LimitMemory(const Hierarchy& hierarchy, const std::string& path, MiB li
     TRY(WriteFile(path + "/memory.max", bytes));
     return WriteIfPresent(path + "/memory.swap.max", "0");
   }
+  // A little higher, so that the other limit is hit first. Newer kernels count no hits of this one.
+  const auto limit_with_swap = [&] {
+    return WriteIfPresent(path + "/memory.memsw.limit_in_bytes",
+                          std::to_string(MiB{limit.count + 1}.bytes()));
+  };
+  // It may never be the lower of the two, so this works only when they are being raised.
+  const bool is_raised = limit_with_swap().has_value();
   TRY(WriteFile(path + "/memory.limit_in_bytes", bytes));
-  // A little higher, so that the limit above is hit first. Newer kernels count no hits of this one.
-  TRY(WriteIfPresent(path + "/memory.memsw.limit_in_bytes",
-                     std::to_string(MiB{limit.count + 1}.bytes())));
+  if (!is_raised) TRY(limit_with_swap());
   TRY(WriteIfPresent(path + "/memory.kmem.tcp.limit_in_bytes", bytes));
   return WriteFile(path + "/memory.swappiness", "0");
 }

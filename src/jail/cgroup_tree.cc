@@ -114,6 +114,14 @@ Result<> CgroupTree::JoinServers() const {
   return {};
 }
 
+Result<> CgroupTree::LimitSlot(std::uint32_t number, MiB memory) const {
+  for (const Top& top : tops_) {
+    if (top.hierarchy.Has("memory"))
+      TRY(LimitMemory(top.hierarchy, fmt::format("{}/runs/{}", top.path, number), memory));
+  }
+  return {};
+}
+
 Result<std::vector<UniqueFd>> CgroupTree::MakeSlot(std::uint32_t number,
                                                    const SlotLimits& limits) const {
   std::vector<UniqueFd> directories;

@@ -39,6 +39,7 @@ class CgroupTree {
   // Returns the slot's directory in each hierarchy. Whoever holds one can join it and read its
   // counters, but can neither change its limits nor climb out of the tree.
   Result<std::vector<UniqueFd>> MakeSlot(std::uint32_t number, const SlotLimits& limits) const;
+  Result<> LimitSlot(std::uint32_t number, MiB memory) const;
 
  private:
   struct Top {

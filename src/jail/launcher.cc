@@ -8,16 +8,22 @@ namespace sandlot {
 namespace {
 
 struct LaunchRequest {
-  enum class Action : std::uint8_t { kStartServer, kMakeSlot };
+  enum class Action : std::uint8_t { kStartServer, kMakeSlot, kLimitSlot };
 
   Action action = Action::kStartServer;
   std::uint32_t number = 0;
+  MiB memory;
 };
 
 Result<Descriptors> Perform(const Jail& jail, LaunchRequest request) {
   const JailSpec& spec = *jail.spec;
-  if (request.action == LaunchRequest::Action::kMakeSlot && request.number < spec.max_slots) {
+  const bool is_slot = jail.cgroups && request.number < spec.max_slots;
+  if (request.action == LaunchRequest::Action::kMakeSlot && is_slot) {
     return jail.cgroups->MakeSlot(request.number, spec.slot_limits);
+  }
+  if (request.action == LaunchRequest::Action::kLimitSlot && is_slot) {
+    TRY(jail.cgroups->LimitSlot(request.number, request.memory));
+    return Descriptors();
   }
   if (request.action == LaunchRequest::Action::kStartServer &&
       request.number < spec.programs.size()) {
@@ -51,7 +57,7 @@ Result<std::unique_ptr<Launcher>> Launcher::Fork(const JailSpec& spec) {
     if (!jail) SendReport(daemon.get(), Fail(jail.error().message));
     if (jail) ServeInChild(std::move(daemon), std::bind_front(Serve, std::cref(*jail)), [] {});
   };
-  return std::make_unique<Launcher>(TRY(LauncherProcess::Fork(body)));
+  return std::make_unique<Launcher>(TRY(LauncherProcess::Fork(body)), spec);
 }
 
 Result<JailedServer> Launcher::StartServer(std::uint32_t program) {
@@ -59,6 +65,12 @@ Result<JailedServer> Launcher::StartServer(std::uint32_t program) {
       Ask(process_->socket(), {.action = LaunchRequest::Action::kStartServer, .number = program}));
   return JailedServer{
       .control = std::move(fds[0]), .console = std::move(fds[1]), .process = std::move(fds[2])};
+}
+
+Result<> Launcher::LimitSlot(std::uint32_t number, MiB memory) {
+  TRY(Ask(process_->socket(),
+          {.action = LaunchRequest::Action::kLimitSlot, .number = number, .memory = memory}));
+  return {};
 }
 
 Result<Descriptors> Launcher::MakeSlot(std::uint32_t number) {

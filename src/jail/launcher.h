@@ -1,4 +1,4 @@
-// The launcher of runs. It parses nothing but two numbers.
+// The launcher of runs. It parses nothing but three numbers.
 #pragma once
 
 #include <memory>
@@ -15,16 +15,24 @@ class Launcher {
   // Call before any thread or socket exists.
   static Result<std::unique_ptr<Launcher>> Fork(const JailSpec& spec);
 
-  explicit Launcher(std::unique_ptr<LauncherProcess> process) : process_(std::move(process)) {}
+  Launcher(std::unique_ptr<LauncherProcess> process, const JailSpec& spec)
+      : process_(std::move(process)),
+        slot_memory_(spec.slot_limits.memory),
+        is_basic_(spec.is_basic) {}
 
-  // Both block, for a few milliseconds.
+  // These block, for a few milliseconds.
   Result<JailedServer> StartServer(std::uint32_t program);
   Result<Descriptors> MakeSlot(std::uint32_t number);
+  Result<> LimitSlot(std::uint32_t number, MiB memory);
 
   const LauncherProcess& process() const { return *process_; }
+  MiB slot_memory() const { return slot_memory_; }  // Of a new slot.
+  bool is_basic() const { return is_basic_; }       // If so, it has no part in slots.
 
  private:
   std::unique_ptr<LauncherProcess> process_;
+  MiB slot_memory_;
+  bool is_basic_;
 };
 
 }  // namespace sandlot

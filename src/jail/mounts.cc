@@ -4,12 +4,16 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "base/files.h"
+#include "base/message_socket.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "channel/spawn.h"
 #include "jail/host_cgroups.h"
+#include "jail/report.h"
 
 namespace sandlot {
 namespace {
@@ -100,6 +104,19 @@ Result<> MountServerScratch() {
   return {};
 }
 
+Result<> MountCodeFolders(const UniqueFd& detached) {
+  const std::string target = std::string(".") + kCodeFoldersDirectory;
+  TRY(CreateDirectories(target));
+  struct statvfs status{};
+  if (::move_mount(detached.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH) != 0 ||
+      ::statvfs(target.c_str(), &status) != 0) {
+    return SystemError("mount", target);
+  }
+  // A user namespace may not lift that.
+  const unsigned long kept = (status.f_flag & ST_NOEXEC) != 0 ? MS_NOEXEC : 0;
+  return Mount(nullptr, target, MS_REMOUNT | MS_BIND | MS_RDONLY | kInert | kept);
+}
+
 Result<> MountRoot(unsigned long flags) {
   TRY(Mount(nullptr, "/", MS_REC | MS_PRIVATE));
   // The image's own path may be closed to us by now. Any directory will do to hold it.
@@ -139,23 +156,44 @@ Result<> UncoverKernelFileSystems() {
   return {};
 }
 
-Result<std::string> UsersWithSlots(const std::string& root, std::uint32_t max_slots) {
+Result<std::string> UsersWithSlots(const std::string& root, std::uint32_t max_slots,
+                                   std::uint32_t id_offset) {
   const std::string of_image = TRY(ReadFile(root + "/etc/passwd"));
   std::string users;
   for (const std::string_view line : Split(of_image, '\n')) {
     if (!line.starts_with("sandbox:")) users += fmt::format("{}\n", line);
   }
   for (std::uint32_t slot = 0; slot < max_slots; ++slot) {
-    users += fmt::format("sandbox:x:{}:{}::/sandbox/home:/bin/bash\n", kFirstGuestId + slot,
-                         kFirstGuestId);
+    users += fmt::format("sandbox:x:{}:{}::/sandbox/home:/bin/bash\n",
+                         id_offset + kFirstGuestId + slot, id_offset + kFirstGuestId);
   }
   return users;
 }
 
-Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter) {
+Result<UniqueFd> DetachedMountOf(const std::string& directory, int user_namespace) {
+  const SocketPair sockets = MakeMessageSockets();
+  TRY(TRY(Child::Fork([&]() -> Result<> {
+        // A new mount namespace takes the current directory along.
+        if (::chdir(directory.c_str()) != 0 || ::setns(user_namespace, CLONE_NEWUSER) != 0 ||
+            ::unshare(CLONE_NEWNS) != 0) {
+          return SystemError("enter", directory);
+        }
+        TRY(Mount(nullptr, "/", MS_REC | MS_PRIVATE));
+        UniqueFd tree(
+            ::open_tree(AT_FDCWD, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+        if (!tree) return SystemError("clone the mount of", directory);
+        SendReport(sockets.theirs.get(), OneDescriptor(std::move(tree)));
+        return {};
+      })).Wait());
+  return std::move(TRY(ReceiveReport(sockets.ours.get(), "a helper")).at(0));
+}
+
+Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter,
+                    const UniqueFd& code_folders) {
   TRY(MountRoot(MS_RDONLY));
   TRY(MountGuestFiles(spec, run_filter));
   TRY(MountServerScratch());
+  if (code_folders) TRY(MountCodeFolders(code_folders));
   TRY(SwitchRoot());
   if (::chdir("/sandbox/work") != 0) return SystemError("enter the working directory");
   return {};

@@ -12,11 +12,18 @@ namespace sandlot {
 Result<> UncoverKernelFileSystems();
 
 // That image's /etc/passwd, with an entry for each slot's uid, since libraries look up their user.
-Result<std::string> UsersWithSlots(const std::string& root, std::uint32_t max_slots);
+Result<std::string> UsersWithSlots(const std::string& root, std::uint32_t max_slots,
+                                   std::uint32_t id_offset = 0);
+
+// A mount of that directory which is attached nowhere, and which root of that user namespace may
+// attach without being able to reach its path. Forks, so the caller must have one thread.
+Result<UniqueFd> DetachedMountOf(const std::string& directory, int user_namespace);
 
 // Makes the current directory, the image, the read-only root of the caller's mount namespace, with
 // nothing of the host left in reach. The caller must be PID 1 and root of a user namespace.
-Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter);
+// `code_folders` is from the function above, or empty.
+Result<> EnterImage(const JailSpec& spec, const SyscallFilter& run_filter,
+                    const UniqueFd& code_folders);
 
 // The same for an installer, which may write to all of it.
 Result<> EnterWritableRoot();

@@ -1,6 +1,6 @@
 // Starts a fork server in a jail of its own. Its PID 1 is a keeper that outlives the server for as
 // long as any of its sandboxes runs, so a server's death costs no run. The keeper is a child of
-// the caller and dies with it.
+// the caller and dies with it. With basic isolation there is no keeper, and the jail is a chroot.
 #pragma once
 
 #include <sys/types.h>

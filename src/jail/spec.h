@@ -1,5 +1,5 @@
 // Everything that the launcher will ever do, fixed before it starts. The daemon can afterwards
-// only choose from it by number.
+// only choose from it by number, and share out the total memory.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,8 @@ struct SlotLimits {
 
 struct JailSpec {
   std::string image_root;
+  std::string code_folders;  // May be empty.
+  bool is_basic = false;     // The root then has all that jails would mount on it.
   std::vector<EmbeddedFile> guest_files;
   std::vector<Program> programs;
   SlotLimits slot_limits;

@@ -3,6 +3,7 @@
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/mman.h>
@@ -32,7 +33,7 @@ constexpr std::array kOrdinaryCalls{
     "fgetxattr flistxattr fremovexattr fsetxattr getxattr lgetxattr listxattr llistxattr "
     "lremovexattr lsetxattr removexattr setxattr",
     // Memory
-    "brk get_mempolicy madvise membarrier memfd_create mlock mlock2 mlockall mmap mprotect mremap "
+    "brk get_mempolicy madvise membarrier mlock mlock2 mlockall mmap mprotect mremap "
     "msync munlock munlockall munmap pkey_alloc pkey_free pkey_mprotect",
     // Processes and threads; `clone` has a rule of its own
     "arch_prctl execve execveat exit exit_group fork futex futex_waitv get_robust_list getcpu "
@@ -54,15 +55,25 @@ constexpr std::array kOrdinaryCalls{
     "inotify_init inotify_init1 inotify_rm_watch nanosleep poll ppoll pselect6 select setitimer "
     "time timer_create timer_delete timer_getoverrun timer_gettime timer_settime timerfd_create "
     "timerfd_gettime timerfd_settime times",
-    // Sockets; making one has rules of its own
-    "accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg "
-    "recvmsg sendmmsg sendmsg sendto setsockopt shutdown",
-    // System V and POSIX IPC, which end with the run's ipc namespace
-    "mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv "
-    "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget",
+    // Sockets that it has
+    "getpeername getsockname getsockopt recvfrom recvmmsg recvmsg sendmmsg sendmsg sendto "
+    "setsockopt "
+    "shutdown",
     // Facts about the machine
     "getrandom sysinfo uname",
 };
+
+// These are safe only within namespaces and cgroups.
+constexpr std::array kNamespacedCalls{
+    // Sockets; making one has rules of its own
+    "accept accept4 bind connect listen",
+    // System V and POSIX IPC, and memory that no process need have mapped
+    "memfd_create mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl "
+    "msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget",
+};
+
+constexpr std::string_view kSelfConfiningCalls =
+    "landlock_add_rule landlock_create_ruleset landlock_restrict_self seccomp";
 
 // The newer mount calls and clone3, whose flags a filter cannot see, are on no list.
 constexpr std::string_view kSetUpCalls = "mount setns";
@@ -76,6 +87,17 @@ scmp_arg_cmp ArgumentIs(unsigned index, scmp_datum_t value) {
 
 scmp_arg_cmp FlagsAre(scmp_datum_t mask, scmp_datum_t value) {
   return {.arg = 0, .op = SCMP_CMP_MASKED_EQ, .datum_a = mask, .datum_b = value};
+}
+
+scmp_arg_cmp SocketTypeIs(scmp_datum_t type) {
+  constexpr scmp_datum_t kWithoutFlags = 0xf;
+  return {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = kWithoutFlags, .datum_b = type};
+}
+
+scmp_arg_cmp HasNoNamespaceFlag() {
+  scmp_datum_t namespaces = 0;
+  for (const int flag : kNamespaceFlags) namespaces |= flag;
+  return FlagsAre(namespaces, 0);
 }
 
 class FilterBuilder {
@@ -126,6 +148,7 @@ class FilterBuilder {
 FilterBuilder OrdinaryCalls() {
   FilterBuilder filter(SCMP_ACT_ERRNO(ENOSYS));
   for (const char* group : kOrdinaryCalls) filter.Add(SCMP_ACT_ALLOW, group);
+  for (const char* group : kNamespacedCalls) filter.Add(SCMP_ACT_ALLOW, group);
   for (const int family : {AF_UNIX, AF_INET, AF_INET6}) {
     filter.Add(SCMP_ACT_ALLOW, "socket socketpair", {ArgumentIs(0, family)});
   }
@@ -147,12 +170,35 @@ Result<SyscallFilter> CompileServerFilter() {
 }
 
 Result<SyscallFilter> CompileWorkspaceFilter() {
-  scmp_datum_t namespaces = 0;
-  for (const int flag : kNamespaceFlags) namespaces |= flag;
   return OrdinaryCalls()
-      .Add(SCMP_ACT_ALLOW, "clone", {FlagsAre(namespaces, 0)})
+      .Add(SCMP_ACT_ALLOW, "clone", {HasNoNamespaceFlag()})
       .Add(SCMP_ACT_ALLOW, "sync syncfs")
       .DenyNamespaces()
+      .Compile();
+}
+
+Result<SyscallFilter> CompileBasicServerFilter() {
+  FilterBuilder filter(SCMP_ACT_ERRNO(ENOSYS));
+  for (const char* group : kOrdinaryCalls) filter.Add(SCMP_ACT_ALLOW, group);
+  for (const int family : {AF_INET, AF_INET6})
+    filter.Add(SCMP_ACT_ALLOW, "socket", {ArgumentIs(0, family), SocketTypeIs(SOCK_STREAM)});
+  // One for datagrams could be aimed at any name.
+  for (const int type : {SOCK_STREAM, SOCK_SEQPACKET})
+    filter.Add(SCMP_ACT_ALLOW, "socketpair", {ArgumentIs(0, AF_UNIX), SocketTypeIs(type)});
+  return filter.Add(SCMP_ACT_ALLOW, kSelfConfiningCalls)
+      .Add(SCMP_ACT_ALLOW, "clone", {HasNoNamespaceFlag()})
+      .Add(SCMP_ACT_ERRNO(EACCES), "bind listen")
+      .Add(SCMP_ACT_ERRNO(0), "connect")
+      .Compile();
+}
+
+// An error of the filter above comes before a notice. With the error 0, a call seems to work.
+Result<SyscallFilter> CompileBasicRunFilter() {
+  return FilterBuilder(SCMP_ACT_ALLOW)
+      .Add(SCMP_ACT_NOTIFY, "socket")
+      .Add(SCMP_ACT_ERRNO(0), "setsockopt", {ArgumentIs(1, IPPROTO_TCP)})
+      .Add(SCMP_ACT_ERRNO(0), "setpgid setsid")
+      .Add(SCMP_ACT_ERRNO(ENOSYS), kSelfConfiningCalls)
       .Compile();
 }
 

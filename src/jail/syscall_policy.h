@@ -18,7 +18,12 @@ Result<SyscallFilter> CompileServerFilter();
 // Stacked on that in each sandbox, to take those few away.
 Result<SyscallFilter> CompileRunFilter();
 
-// The two above in one, and the calls that flush a disk, which a run does not have.
+// The same two for basic isolation, where a sandbox shares the host's network and IPC. It is also
+// kept in one process group, by which it is ended.
+Result<SyscallFilter> CompileBasicServerFilter();
+Result<SyscallFilter> CompileBasicRunFilter();
+
+// The first two in one, and the calls that flush a disk, which a run does not have.
 Result<SyscallFilter> CompileWorkspaceFilter();
 
 // For the process that parses HTTP, which never starts a program or touches a namespace.

@@ -64,8 +64,9 @@ Result<std::string> Projects::CreateKey(const std::string& project,
 }
 
 Result<std::vector<ApiKey>> Projects::ListKeys() const {
-  const SqlRows rows = TRY(database_.Query(
-      "SELECT id, project, label, created_at FROM api_keys ORDER BY project, created_at"));
+  const SqlRows rows = TRY(
+      database_.Query("SELECT id, project, label, created_at FROM api_keys UNION ALL SELECT id, "
+                      "project, label, created_at FROM access_keys ORDER BY project, created_at"));
   std::vector<ApiKey> keys;
   for (const SqlRow& row : rows) {
     keys.push_back({.id = row[0], .project = row[1], .label = row[2], .created_at = row.Time(3)});
@@ -77,11 +78,15 @@ Result<> Projects::RevokeKey(const std::string& id_or_key) const {
   const SqlRows removed =
       TRY(database_.Query("DELETE FROM api_keys WHERE id = ? OR sha256 = ? RETURNING id",
                           {id_or_key, Sha256Hex(id_or_key)}));
-  if (removed.empty()) return Fail("there is no such key", ErrorKind::kNotFound);
-  return {};
+  if (!removed.empty() ||
+      !TRY(database_.Query("DELETE FROM access_keys WHERE id = ? RETURNING id", {id_or_key}))
+           .empty())
+    return {};
+  return Fail("there is no such key", ErrorKind::kNotFound);
 }
 
-Result<Project> Projects::Authenticate(std::string_view key) const {
+Result<Project> Projects::Authenticate(std::string_view key, std::string_view operators_key) const {
+  if (SecretsMatch(key, operators_key)) return Get(std::string(kDefaultProject));
   const SqlRows rows =
       TRY(database_.Query("SELECT name, concurrency, has_workspaces FROM api_keys JOIN projects ON "
                           "name = project WHERE sha256 = ?",

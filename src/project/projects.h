@@ -32,22 +32,22 @@ class Projects {
   Result<Project> Get(const std::string& name) const;
   Result<std::vector<Project>> List() const;
 
-  // These three make the project if it is new.
+  // These four make the project if it is new.
+  Result<> Ensure(const std::string& name) const;
   Result<> SetConcurrency(const std::string& name, std::uint64_t concurrency) const;
   Result<> AllowWorkspaces(const std::string& name, bool allowed) const;
   Result<std::string> CreateKey(const std::string& project, const std::string& label) const;
 
+  // These two include the vault's access keys.
   Result<std::vector<ApiKey>> ListKeys() const;
 
   // Takes a key's id, or the key.
   Result<> RevokeKey(const std::string& id_or_key) const;
 
   // Fails with kUnauthorized.
-  Result<Project> Authenticate(std::string_view key) const;
+  Result<Project> Authenticate(std::string_view key, std::string_view operators_key) const;
 
  private:
-  Result<> Ensure(const std::string& name) const;
-
   Database& database_;
 };
 

@@ -49,6 +49,12 @@ Result<std::string> LoadVaultKey(const StorageOptions& options, Database& databa
   return std::string(Trim(key));
 }
 
+Blobs::IsRecorded IsFunctionsCode(Database& database) {
+  return [&database](const std::string& blob) -> Result<bool> {
+    return !TRY(database.Query("SELECT 1 FROM functions WHERE code = ?", {blob})).empty();
+  };
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Database>> OpenDatabase(const StorageOptions& options, Seconds patience) {
@@ -98,6 +104,7 @@ Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOpt
   parts.vault_key = TRY(LoadVaultKey(options, *parts.database));
   parts.blobs = TRY(open_blobs("files"));
   parts.archives = TRY(open_blobs("archives"));
+  parts.functions = TRY(open_blobs("functions"));
   auto storage = std::make_unique<Storage>(loop, options, std::move(parts));
   if (storage->database().is_shared()) {
     const std::string home = TRY(InstanceOf(options.directory));
@@ -109,6 +116,7 @@ Result<std::unique_ptr<Storage>> Storage::Open(EventLoop& loop, const StorageOpt
   }
   TRY(storage->vault().CheckKey(Vault::Opener::kDaemon));
   TRY(storage->files().Recover());
+  TRY(storage->functions().Recover(IsFunctionsCode(storage->database())));
   return storage;
 }
 
@@ -124,6 +132,7 @@ Storage::Storage(EventLoop& loop, const StorageOptions& options, Parts parts)
 
 Result<> Storage::RemoveExpired() const {
   TRY(files_.RemoveExpired());
+  TRY(functions().Sweep(IsFunctionsCode(database())));
   return variables_.RemoveExpired();
 }
 

@@ -50,6 +50,7 @@ class Storage {
     std::unique_ptr<Database> reader;
     std::unique_ptr<Blobs> blobs;
     std::unique_ptr<Blobs> archives;
+    std::unique_ptr<Blobs> functions;
     std::string vault_key;
   };
   Storage(EventLoop& loop, const StorageOptions& options, Parts parts);
@@ -60,7 +61,8 @@ class Storage {
   const Projects& projects() const { return projects_; }
 
   Database& database() const { return *parts_.database; }
-  const Blobs& archives() const { return *parts_.archives; }  // Of workspaces and skills.
+  const Blobs& archives() const { return *parts_.archives; }    // Of workspaces and skills.
+  const Blobs& functions() const { return *parts_.functions; }  // Their zips.
   const Vault& vault() const { return vault_; }
   const FileStore& files() const { return files_; }
   const Variables& variables() const { return variables_; }

@@ -15,6 +15,10 @@ std::string Context(std::string_view project, std::string_view name) {
   return fmt::format("secret/{}/{}", project, name);
 }
 
+std::string ContextOf(const AccessKey& key) {
+  return fmt::format("access/{}/{}", key.project, key.id);
+}
+
 Result<> Check(const std::string& name, std::string_view value) {
   if (!IsPlainName(name, "_", 128) || (name[0] >= '0' && name[0] <= '9')) {
     return Invalid(Quoted(name) +
@@ -39,12 +43,15 @@ Result<> Vault::CheckKey(Opener opener) const {
   if (fits(TRY(database_.Query("SELECT sealed FROM vault")))) return {};
   return database_.Transact("vault", [&]() -> Result<> {
     const SqlRows old = TRY(database_.Query("DELETE FROM vault RETURNING sealed"));
-    const bool has_secrets = !TRY(database_.Query("SELECT 1 FROM secrets LIMIT 1")).empty();
+    const bool has_secrets =
+        !TRY(database_.Query("SELECT 1 FROM secrets UNION ALL SELECT 1 FROM access_keys LIMIT 1"))
+             .empty();
     if (!old.empty() && !fits(old) && (has_secrets || opener == Opener::kCommand)) {
       return Fail(
           "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory "
           "or the bucket, "
-          "is not the key that the daemon has used. If that is lost, `sandlot secret delete` them");
+          "is not the key that the daemon has used. If that is lost, `sandlot secret delete` them, "
+          "and `sandlot key revoke` each access key");
     }
     const std::string sealed = Seal(key_, "check", "");
     return database_.Execute("INSERT INTO vault VALUES (?)", {SqlBytes{sealed}});
@@ -96,6 +103,27 @@ Result<Secrets> Vault::Reveal(const std::string& project) const {
     secrets[row[0]] = *std::move(value);
   }
   return secrets;
+}
+
+Result<AccessKey> Vault::CreateAccessKey(const std::string& project,
+                                         const std::string& label) const {
+  AccessKey key{
+      .id = "SLAK" + AsciiUpper(RandomHex(8)), .project = project, .secret = RandomHex(20)};
+  const std::string sealed = Seal(key_, ContextOf(key), key.secret);
+  TRY(database_.Execute("INSERT INTO access_keys VALUES (?, ?, ?, ?, ?)",
+                        {key.id, project, ToUtf8(label), Now(), SqlBytes{sealed}}));
+  return key;
+}
+
+Result<AccessKey> Vault::FindAccessKey(const std::string& id) const {
+  const SqlRows rows =
+      TRY(database_.Query("SELECT project, sealed FROM access_keys WHERE id = ?", {id}));
+  if (rows.empty()) return Fail("there is no access key " + Quoted(id), ErrorKind::kUnauthorized);
+  AccessKey key{.id = id, .project = rows[0][0]};
+  const std::optional<std::string> secret = Unseal(key_, ContextOf(key), rows[0][1]);
+  if (!secret) return Fail("the access key " + id + " is damaged; make a new one");
+  key.secret = *secret;
+  return key;
 }
 
 }  // namespace sandlot

@@ -13,6 +13,13 @@ using Secrets = std::map<std::string, std::string>;
 
 inline constexpr std::size_t kMaxSecretsPerProject = 1000;
 
+// A pair for Signature V4. No run can ask for one.
+struct AccessKey {
+  std::string id;
+  std::string project;
+  std::string secret;
+};
+
 class Vault {
  public:
   struct Entry {
@@ -35,6 +42,9 @@ class Vault {
 
   // For runs alone: no door may show what this returns.
   Result<Secrets> Reveal(const std::string& project) const;
+
+  Result<AccessKey> CreateAccessKey(const std::string& project, const std::string& label) const;
+  Result<AccessKey> FindAccessKey(const std::string& id) const;  // Fails with kUnauthorized.
 
   // For other records that may hold a secret.
   const std::string& key() const { return key_; }

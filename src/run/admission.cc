@@ -5,18 +5,19 @@
 namespace sandlot {
 
 Admission::Ticket::~Ticket() {
-  if (!admitted()) {
+  if (admitted()) {
+    --admission_.running_;
+    --lane_.running;
+    admission_.AdvanceSoon();
+  } else {
     admission_.Dequeue(*this);
-    return;
   }
-  --admission_.running_;
-  --lane_.running;
-  admission_.AdvanceSoon();
+  admission_.ForgetIfUnused(lane_);
 }
 
 Result<std::unique_ptr<Admission::Ticket>> Admission::Enter(const Project& project,
                                                             std::uint64_t bytes, Callback on_turn) {
-  Lane& lane = lanes_[project.name];
+  Lane& lane = lanes_.try_emplace(project.name, project.name).first->second;
   lane.limit = project.concurrency > 0 ? project.concurrency : limits_.project_concurrency;
   if (lane.queue.empty() && HasRoom(lane) && !advance_.pending()) {
     Admit(lane);
@@ -55,6 +56,10 @@ void Admission::Dequeue(Ticket& ticket) {
   ticket.lane_.queue.erase(ticket.place_);
   ticket.lane_.queued_bytes -= ticket.bytes_;
   --queued_;
+}
+
+void Admission::ForgetIfUnused(const Lane& lane) {
+  if (lane.running == 0 && lane.queue.empty()) lanes_.erase(lanes_.find(lane.name));
 }
 
 // Not at once: a ticket's owner may be one of many that are being torn down together.

@@ -52,10 +52,11 @@ class Admission {
 
   std::uint64_t running() const { return running_; }
   std::uint64_t queued() const { return queued_; }
-  std::uint64_t concurrency() const { return limits_.concurrency; }
+  const AdmissionLimits& limits() const { return limits_; }
 
  private:
   struct Lane {
+    std::string name;
     std::uint64_t limit = 0;
     std::uint64_t running = 0;
     std::uint64_t last_turn = 0;
@@ -68,6 +69,7 @@ class Admission {
   }
   void Admit(Lane& lane);
   void Dequeue(Ticket& ticket);
+  void ForgetIfUnused(const Lane& lane);
   void AdvanceSoon();
   Lane* NextLane();
 

@@ -14,7 +14,8 @@ void WriteTypes(JsonWriter& job, std::string_view key, const std::vector<Field>&
 
 void WriteSurroundings(JsonWriter& job, const RunContext& context, const RunRequest& request,
                        std::map<std::string, std::string> environment) {
-  if (request.has_network) {
+  environment.insert(request.environment.begin(), request.environment.end());
+  if (request.has_network && !request.on_connection) {
     const std::string& certificates = context.dialer->policy().certificates();
     job.Key("network").BeginObject().Member("certificates", certificates).EndObject();
     for (auto& [name, value] : ProxyEnvironment()) environment[name] = std::move(value);
@@ -34,6 +35,13 @@ void WriteSurroundings(JsonWriter& job, const RunContext& context, const RunRequ
   }
 }
 
+std::unique_ptr<EgressProxy> MakeProxy(const RunContext& context, const RunRequest& request) {
+  if (!request.has_network) return nullptr;
+  auto proxy = std::make_unique<EgressProxy>(*context.dialer);
+  if (request.on_connection) proxy->Divert(request.on_connection);
+  return proxy;
+}
+
 }  // namespace
 
 Invocation::Invocation(const RunContext& context, const RunRequest& request,
@@ -41,27 +49,35 @@ Invocation::Invocation(const RunContext& context, const RunRequest& request,
     : context_(context),
       request_(request),
       prepared_(prepared),
-      console_(prepared.masker, context.limits.console_characters, std::move(on_text)),
-      files_(context.files, prepared.files, context.limits),
-      proxy_(request.has_network ? std::make_unique<EgressProxy>(*context.dialer) : nullptr),
+      console_(prepared.masker, context.LimitsOf(request).console_characters, std::move(on_text)),
+      files_(request.convention ? nullptr : context.files, prepared.files, context.limits),
+      proxy_(MakeProxy(context, request)),
       done_(std::move(done)),
       job_(context.backend.Start(
           MakeJob(), [this](Result<Execution> execution) { Finish(std::move(execution)); })) {}
 
 Job Invocation::MakeJob() {
+  constexpr std::size_t kHintBytes = 100'000;
+  const RunLimits& limits = context_.LimitsOf(request_);
   JsonWriter payload;
-  payload.BeginObject()
-      .Member("convention", request_.language == Language::kPython ? "typed_run" : "named_main")
-      .Member("code", WithoutByteOrderMark(request_.code))
-      .Member("max_depth", context_.limits.nesting_depth);
+  payload.BeginObject().Key("convention");
+  if (const auto& convention = request_.convention) {
+    payload.Value(convention->name).Member("options", convention->options);
+  } else {
+    payload.Value(request_.language == Language::kPython ? "typed_run" : "named_main");
+  }
+  payload.Member("code", WithoutByteOrderMark(request_.code))
+      .Member("max_depth", limits.nesting_depth);
   WriteTypes(payload, "input_types", request_.input_fields);
   WriteTypes(payload, "output_types", request_.output_fields);
   WriteSurroundings(payload, context_, request_, prepared_.secrets);
   payload.Member("inputs", prepared_.guest_inputs).EndObject();
   Job job{.language = request_.language,
-          .code = request_.code,
+          .code = request_.code.substr(0, kHintBytes),
           .payload = payload.Take(),
-          .timeout = request_.timeout.value_or(context_.limits.timeout),
+          .folder = request_.folder,
+          .timeout = request_.timeout.value_or(limits.timeout),
+          .limits = request_.limits,
           .has_network = request_.has_network,
           .listener = this};
   for (const PlacedFile& input : prepared_.files) {
@@ -81,7 +97,7 @@ void Invocation::AddTraces(RunReport& report) {
   for (std::string& why : report.network.emplace(proxy_->usage()).refusals) {
     why = prepared_.masker.Mask(why);
   }
-  proxy_->Bar("the run has ended");
+  proxy_->Close();
 }
 
 RunReport Invocation::ReportSoFar(RunFailure failure) {
@@ -93,11 +109,13 @@ RunReport Invocation::ReportSoFar(RunFailure failure) {
 void Invocation::Finish(Result<Execution> execution) {
   Done done = std::move(done_);
   if (!execution) return done(std::unexpected(execution.error()), {});
-  RunReport report{.usage = execution->usage};
+  RunReport report{.usage = execution->usage, .ending = execution->ending};
   AddTraces(report);
-  Judge(
-      {.request = request_, .limits = context_.limits, .masker = prepared_.masker, .files = files_},
-      *std::move(execution), report);
+  Judge({.request = request_,
+         .limits = context_.LimitsOf(request_),
+         .masker = prepared_.masker,
+         .files = files_},
+        *std::move(execution), report);
   std::vector<NewFile> files = report.outcome ? files_.TakeNew() : std::vector<NewFile>();
   done(std::move(report), std::move(files));
 }

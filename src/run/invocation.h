@@ -23,6 +23,10 @@ struct ModulePolicy {
 
 // What all runs share.
 struct RunContext {
+  const RunLimits& LimitsOf(const RunRequest& request) const {
+    return request.limits ? *request.limits : limits;
+  }
+
   RunBackend& backend;
   RunLimits limits;
   ModulePolicy modules;

@@ -15,6 +15,15 @@
 
 namespace sandlot {
 
+// For code that was written for another product. Its runner answers with an object of the
+// convention's own making, which stands for the outputs, and no files are kept.
+struct Convention {
+  std::string name;   // Of the runner's module.
+  std::string label;  // For the history.
+  Json options;
+  bool prints_result = false;
+};
+
 struct RunRequest {
   ExecutionKey Execution() const { return {.project = project.name, .id = execution_id}; }
 
@@ -34,6 +43,13 @@ struct RunRequest {
   std::string node_id;
   std::uint32_t attempt = 1;
   bool is_asynchronous = false;
+
+  std::optional<Convention> convention;
+  std::optional<RunLimits> limits;  // In place of the service's.
+  std::shared_ptr<const CodeFolder> folder;
+  Secrets environment;  // Masked only in the history.
+  // If set, it takes each connection that would have gone to the proxy.
+  std::function<void(UniqueFd)> on_connection;
 };
 
 enum class FailureKind : std::uint8_t {
@@ -61,6 +77,7 @@ struct RunFailure {
   std::string traceback;
   std::vector<FieldProblem> fields;
   std::optional<ErrorKind> error;  // In place of `kind`, where an Error is told as a report.
+  Json detail;                     // What a convention adds.
 };
 
 using Outcome = std::expected<Json, RunFailure>;
@@ -82,6 +99,7 @@ struct RunReport {
   bool truncated = false;
   Usage usage;
   std::optional<NetworkUsage> network;
+  std::optional<Ending> ending;  // Of a run that was not stopped from outside.
 };
 
 std::string_view NameOf(FailureKind kind);

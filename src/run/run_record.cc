@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/text.h"
 #include "run/report_json.h"
 
 namespace sandlot {
@@ -34,11 +35,35 @@ Json Masked(const Masker& masker, const Json& fields, const std::vector<PlacedFi
   return json.EndObject().TakeJson();
 }
 
+Masker MaskerOf(Secrets environment) {
+  std::erase_if(environment,
+                [](const auto& entry) { return entry.second.size() < kShortestTelltale; });
+  return environment.empty() ? Masker() : Masker(environment);
+}
+
+// A convention's caller gets the console whole and unmasked, and the history does not.
+RunReport TracesToKeep(const RunReport& report, const Masker& masker, bool has_stdout) {
+  const std::size_t most = RunLimits().console_characters;
+  RunReport kept{
+      .outcome = report.outcome, .truncated = report.truncated, .network = report.network};
+  if (!kept.outcome) MaskFailure(masker, kept.outcome.error());
+  const auto cut = [&](const std::string& text) {
+    const std::string masked = masker.Mask(text);
+    const std::string_view front = FirstCharacters(masked, most);
+    kept.truncated = kept.truncated || front.size() < masked.size();
+    return std::string(front);
+  };
+  if (has_stdout) kept.stdout_text = cut(report.stdout_text);
+  kept.stderr_text = cut(report.stderr_text);
+  return kept;
+}
+
 }  // namespace
 
 RunRecord RunRecord::Begin(const std::string& id, const RunRequest& request, WallTime created_at) {
   JsonWriter summary;
   summary.BeginObject().Member("created_at", FormatTime(created_at));
+  if (request.convention) summary.Member("via", request.convention->label);
   if (request.attempt > 1) summary.Member("attempt", request.attempt);
   return {.id = id,
           .project = request.project.name,
@@ -58,7 +83,13 @@ void RunRecord::Complete(const RunRequest& request, const PreparedRun* prepared,
   summary = json.EndObject().TakeJson();
 
   json = {};
-  WriteTraces(json.BeginObject(), report);
+  const Masker of_environment = MaskerOf(request.environment);
+  if (const auto& convention = request.convention) {
+    WriteTraces(json.BeginObject(),
+                TracesToKeep(report, of_environment, options.values || !convention->prints_result));
+  } else {
+    WriteTraces(json.BeginObject(), report);
+  }
   std::vector<std::string_view> omitted;
   const auto is_kept = [&](std::string_view name, std::size_t size) {
     const bool fits = options.enabled && options.values && size <= options.value_kib << 10U;
@@ -69,7 +100,7 @@ void RunRecord::Complete(const RunRequest& request, const PreparedRun* prepared,
   if (prepared == nullptr) {
     omitted = {"code", "inputs"};
   } else {
-    const Masker& masker = prepared->masker;
+    const Masker& masker = request.convention ? of_environment : prepared->masker;
     if (is_kept("code", request.code.size())) json.Member("code", masker.Mask(request.code));
     if (is_kept("inputs", prepared->inputs.text().size())) {
       json.Member("inputs", Masked(masker, prepared->inputs, prepared->files));

@@ -26,7 +26,7 @@ RunService::~RunService() {
 }
 
 Result<> RunService::Check(const RunRequest& request) const {
-  const RunLimits& limits = context_.limits;
+  const RunLimits& limits = context_.LimitsOf(request);
   if (const std::size_t size = CountCharacters(request.code); size > limits.code_characters) {
     return Fail(fmt::format("the code has {} characters; the limit is {} (limits.code_characters)",
                             size, limits.code_characters),
@@ -171,7 +171,7 @@ std::string RunService::MetricsText() const {
   std::string text = metrics_.Text();
   WriteMetric(text, "runs_running", "Runs that have a place.", admission_.running());
   WriteMetric(text, "runs_queued", "Runs that wait for one.", admission_.queued());
-  WriteMetric(text, "runs_concurrency", "Places for runs.", admission_.concurrency());
+  WriteMetric(text, "runs_concurrency", "Places for runs.", admission().concurrency);
   WriteMetric(text, "history_dropped_total", "Runs that could not be recorded.",
               history_.dropped());
   return text;

@@ -63,6 +63,7 @@ class RunService {
   Storage& storage() const { return storage_; }
   History& history() { return history_; }
   const RunContext& context() const { return context_; }
+  const AdmissionLimits& admission() const { return admission_.limits(); }
   const RunLimits& limits() const { return context_.limits; }
 
  private:

@@ -19,17 +19,23 @@ std::unexpected<RunFailure> Failure(FailureKind kind, std::string message) {
 }
 
 std::string MemoryMessage(const RunLimits& limits) {
-  return fmt::format("the run needed more than its {} MiB of memory (limits.memory_mib)",
-                     limits.memory.count);
+  return fmt::format("the run needed more than its {} MiB of memory ({}.memory_mib)",
+                     limits.memory.count, limits.section);
+}
+
+std::string DiskMessage(const RunLimits& limits) {
+  return fmt::format("the run filled its {} MiB of disk (limits.disk_mib)", limits.disk.count);
 }
 
 Outcome LimitFailure(Exceeded limit, const RunRequest& request, const RunLimits& limits) {
   switch (limit) {
     case Exceeded::kWallTime:
-      return Failure(kTimeout,
-                     fmt::format("the run did not finish within its timeout of {:g} s ({})",
-                                 request.timeout.value_or(limits.timeout).count(),
-                                 request.timeout ? "timeout_seconds" : "limits.timeout_seconds"));
+      return Failure(
+          kTimeout,
+          fmt::format("the run did not finish within its timeout of {:g} s ({})",
+                      request.timeout.value_or(limits.timeout).count(),
+                      request.timeout ? "timeout_seconds"
+                                      : fmt::format("{}.timeout_seconds", limits.section)));
     case Exceeded::kCpuTime:
       return Failure(kTimeout, fmt::format("the run used up its {:g} s of CPU (limits.cpu_seconds)",
                                            limits.cpu_time.count()));
@@ -49,11 +55,13 @@ Outcome LimitFailure(Exceeded limit, const RunRequest& request, const RunLimits&
                      fmt::format("the files are larger than {} MiB each (limits.file_mib) or {} "
                                  "MiB together (limits.disk_mib)",
                                  limits.file.count, limits.disk.count));
+    case Exceeded::kDisk:
+      return Failure(kDisk, DiskMessage(limits));
     case Exceeded::kResultSize:
       break;
   }
-  return Failure(kInvalidOutput, fmt::format("the result is larger than {} MiB (limits.result_mib)",
-                                             limits.result.count));
+  return Failure(kInvalidOutput, fmt::format("the result is larger than {} MiB ({}.result_mib)",
+                                             limits.result.count, limits.section));
 }
 
 Outcome ReportedFailure(const Json& error, const Trial& trial) {
@@ -70,9 +78,10 @@ Outcome ReportedFailure(const Json& error, const Trial& trial) {
     if (kind == NameOf(allowed)) failure.kind = allowed;
   }
   if (failure.kind == kMemory) failure.message = MemoryMessage(limits);
-  if (failure.kind == kDisk) {
-    failure.message = fmt::format("the run filled its {} MiB of disk (limits.disk_mib): {}",
-                                  limits.disk.count, failure.message);
+  if (failure.kind == kDisk) failure.message = DiskMessage(limits) + ": " + failure.message;
+  if (trial.request.convention) {
+    failure.detail = error["detail"];
+    if (kind == NameOf(kTimeout)) failure.kind = kTimeout;
   }
   return std::unexpected(std::move(failure));
 }
@@ -133,8 +142,8 @@ Outcome Decide(const Trial& trial, Execution& execution) {
   if (!result)
     return Failure(kCrash, "the result was damaged; did the code write to descriptor 4?");
   const Json error = (*result)["error"];
-  return error.is(Json::Kind::kObject) ? ReportedFailure(error, trial)
-                                       : ReportedOutputs(*result, trial);
+  if (error.is(Json::Kind::kObject)) return ReportedFailure(error, trial);
+  return trial.request.convention ? (*result)["reply"] : ReportedOutputs(*result, trial);
 }
 
 // A refused fork shows as some exception, abort or hang that does not mention the limit.

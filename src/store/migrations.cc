@@ -103,6 +103,16 @@ UPDATE workspaces SET spare_backend = 'native', spare_generation = generation +
   CASE WHEN step = 'remove_old_disk' AND generation > 0 THEN -1 ELSE 1 END
   WHERE step != 'drop_archive' AND
     operation IN ('restore', 'upgrade', 'keep_disk', 'keep_archive', 'delete');
+)",
+                            R"(
+-- Signature V4 needs the secret itself, so these are sealed instead of hashed.
+CREATE TABLE access_keys (
+  id TEXT PRIMARY KEY, project TEXT NOT NULL, label TEXT NOT NULL, created_at INTEGER NOT NULL,
+  sealed BLOB NOT NULL);
+CREATE TABLE functions (
+  project TEXT NOT NULL, name TEXT NOT NULL, code TEXT NOT NULL UNIQUE, code_size INTEGER NOT NULL,
+  code_sha256 TEXT NOT NULL, updated_at INTEGER NOT NULL, settings TEXT NOT NULL,
+  sealed_environment BLOB NOT NULL, PRIMARY KEY (project, name));
 )"};
 
 }  // namespace

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "rigs", "workspaces")
+pytest.register_assert_rewrite("harness", "platforms", "rigs", "workspaces")
 
 from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
+from platforms import AwsSdk  # noqa: E402
 from workspaces import DISK, OTHER_IMAGE, Workspace  # noqa: E402
 from world import World, own_network  # noqa: E402
 
@@ -35,6 +36,12 @@ def node24(tmp_path_factory):
     node = ROOT / "build/node24"
     skip_unless((node / "bin/node").exists(), "no Node 24 in build/node24 (it needs micromamba)")
     with Daemon(tmp_path_factory.mktemp("node24"), image_node=node) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def sdk():
+    with AwsSdk() as started:
         yield started
 
 

@@ -140,18 +140,22 @@ def shared_store(name):
 class Daemon:
     host = "127.0.0.1"
 
-    def __init__(self, directory, *arguments, under=(), **settings):
+    def __init__(self, directory, *arguments, under=(), variables={}, listen="127.0.0.1:0",
+                 **settings):
         """`under` is a command that execs the daemon, such as one that enters a namespace."""
         self.directory = Path(directory)
         self.key = KEY
         settings = (shared_store(directory) if os.environ.get("TEST_SHARED") else {}) | settings
         self.store = {name: settings.get(name) for name in ("database", "blobs")}
         self.log_path = self.directory / "log"
-        command = [SANDLOT, "serve", "--listen", "127.0.0.1:0", "--data-dir", f"{directory}/data"]
+        command = [SANDLOT, "serve", "--data-dir", f"{directory}/data"]
+        command += ["--listen", listen] if listen else []
+        cleared = {name: "" for name in os.environ
+                   if name.lower().endswith("_proxy") and "--as" in arguments}
         with open(self.log_path, "w") as log, open(self.directory / "stdout", "w") as stdout:
             self.popen = subprocess.Popen(
                 [*map(str, [*under, *command, *arguments])], stdout=stdout, stderr=log,
-                env=environment(**{"api_key": KEY} | settings))
+                env=environment(**{"api_key": KEY} | settings) | cleared | variables, cwd=directory)
         self.process = Process(self.popen.pid)
         wait_until(lambda: self.events("listening") or self.popen.poll() is not None, "it listens")
         assert self.popen.poll() is None, self.log_path.read_text()

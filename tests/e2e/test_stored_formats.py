@@ -64,6 +64,7 @@ def test_a_database_of_the_third_schema_opens_whole(start_daemon, old_data, tmp_
 
 
 AS_THE_SECOND_SCHEMA = """
+    DROP TABLE access_keys; DROP TABLE functions;
     DROP TABLE store; DROP TABLE replicas; DROP INDEX unsettled_workspaces;
     ALTER TABLE idempotency_keys DROP holder; PRAGMA user_version = 2;""" + "".join(
     f"ALTER TABLE workspaces DROP {column};"

@@ -7,9 +7,11 @@ import http.server
 import json
 import select
 import socket
+import socketserver
 import ssl
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
@@ -47,7 +49,10 @@ class Site(http.server.BaseHTTPRequestHandler):
         _, action, argument = (self.path + "/").split("/", 2)
         if action == "bytes":
             body = bytes(int(argument[:-1]))
-        self.send_response(302 if action == "to" else 200)
+        if action == "wait":
+            time.sleep(float(argument[:-1]))
+        self.send_response({"to": 302, "missing": 404}.get(action, 200))
+        self.send_header("Set-Cookie", "a=1")
         self.send_header("Location", unquote(argument[:-1]))
         self.send_header("Content-Length", len(body))
         self.end_headers()
@@ -71,10 +76,30 @@ class OperatorsProxy(Site):
         if self.path.startswith("other"):
             return
         self.close_connection = True
-        with socket.create_connection(("11.0.0.1", 443)) as far:
-            peers = {far: self.connection, self.connection: far}
-            while data := (ready := select.select(list(peers), [], [])[0][0]).recv(65536):
-                peers[ready].sendall(data)
+        join(self.connection, 443)
+
+
+class SocksProxy(socketserver.StreamRequestHandler):
+    """Wants the password "p@ss", and also takes every name for site.test."""
+
+    def handle(self):
+        read, write = self.rfile.read, self.wfile.write
+        assert 2 in read(read(2)[1])
+        write(b"\5\2")
+        user, password = read(read(2)[1]), read(read(1)[0])
+        write(b"\1\0" if password == b"p@ss" else b"\1\1")
+        assert read(4) == b"\5\1\0\3"
+        host, port = read(read(1)[0]).decode(), int.from_bytes(read(2), "big")
+        self.server.seen.append(("socks", f"{user.decode()}@{host}:{port}", {}))
+        write(b"\5\0\0\3\5proxy\0\0")
+        join(self.connection, port)
+
+
+def join(near, port):
+    with socket.create_connection(("11.0.0.1", port)) as far:
+        peers = {far: near, near: far}
+        while data := (ready := select.select(list(peers), [], [])[0][0]).recv(65536):
+            peers[ready].sendall(data)
 
 
 class Server(http.server.ThreadingHTTPServer):
@@ -118,7 +143,7 @@ class World:
              "-out", self.certificate], check=True, capture_output=True)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(self.certificate, key)
-        for port, handler in (80, Site), (443, Site), (8080, OperatorsProxy):
+        for port, handler in (80, Site), (443, Site), (8080, OperatorsProxy), (1080, SocksProxy):
             server = stack.enter_context(Server(("0.0.0.0", port), handler))
             server.seen = self.seen
             if port == 443:
@@ -126,9 +151,10 @@ class World:
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
             stack.callback(server.shutdown)
 
-    def daemon(self, name, **settings):
+    def daemon(self, name, *arguments, **settings):
         (self.directory / name).mkdir()
         under = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"',
                  self.directory / "hosts"]
         settings = {"network_enabled": "true", "network_ca_file": self.certificate} | settings
-        return self.stack.enter_context(Daemon(self.directory / name, under=under, **settings))
+        return self.stack.enter_context(
+            Daemon(self.directory / name, *arguments, under=under, **settings))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import errno
+import json
 import os
+
+from . import places
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from traceback import TracebackException
 
-SOURCE_PATH = "/sandbox/code/main.py"
 RUNNER_DIRECTORY = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -19,6 +21,11 @@ class NotCompiled(Exception):
 
 class UsageError(Exception):
     """The code does not follow the calling convention."""
+
+
+def result(description: dict[str, object], **detail: object) -> bytes:
+    """`detail` is for the door whose convention it is."""
+    return json.dumps({"error": description | {"detail": detail}}).encode()
 
 
 def describe(error: BaseException) -> dict[str, object]:
@@ -36,7 +43,7 @@ def describe(error: BaseException) -> dict[str, object]:
         error = error.__cause__
     report = traceback.TracebackException.from_exception(error)
     _hide_our_frames(report)
-    lines = [frame.lineno for frame in report.stack if frame.filename == SOURCE_PATH]
+    lines = [frame.lineno for frame in report.stack if frame.filename == places.source()]
     if kind == "syntax":
         lines = [getattr(error, "lineno", None)]
     return {
@@ -59,10 +66,10 @@ def _kind(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "memory"
     # Libraries, and programs that the code started, report a full disk in their own words.
-    disk = os.statvfs("/sandbox")
-    if getattr(error, "errno", None) == errno.ENOSPC or 0 in (disk.f_bavail, disk.f_favail):
-        return "disk"
-    return "exception"
+    disk = os.statvfs(places.root)
+    is_full = places.root == places.USUAL and 0 in (disk.f_bavail, disk.f_favail)
+    is_refused = getattr(error, "errno", None) in (errno.ENOSPC, errno.EFBIG)
+    return "disk" if is_full or is_refused else "exception"
 
 
 def _message(error: BaseException, report: TracebackException) -> str:
@@ -79,7 +86,7 @@ def _hide_our_frames(first: TracebackException) -> None:
             continue
         frames = [f for f in report.stack if not f.filename.startswith(RUNNER_DIRECTORY)]
         # Whatever leads up to the user's first frame, such as asyncio's loop, is ours too.
-        start = next((i for i, f in enumerate(frames) if f.filename == SOURCE_PATH), 0)
+        start = next((i for i, f in enumerate(frames) if f.filename == places.source()), 0)
         report.stack[:] = frames[start:]
         pending += [report.__cause__, report.__context__]
         pending += getattr(report, "exceptions", None) or []

@@ -12,6 +12,8 @@ import sys
 from collections.abc import Mapping, MappingView, Set
 from json.encoder import encode_basestring as quote  # type: ignore[attr-defined]
 
+from . import places
+
 TYPE_CHECKING = False  # Importing `typing` would make every sandbox slower to fork.
 if TYPE_CHECKING:
     from typing import Any
@@ -59,7 +61,7 @@ def _absolute(path: object) -> object:
     if not isinstance(path, (str, os.PathLike)) or path == "":
         return path
     # As the daemon spells a name that is not UTF-8.
-    return os.fsencode(os.path.abspath(path)).decode(errors="replace")
+    return places.as_usual(os.fsencode(os.path.abspath(path)).decode(errors="replace"))
 
 
 def to_bytes(text: str) -> bytes:

@@ -13,11 +13,14 @@ LIBRARIES = """asyncio concurrent.futures.thread httpx jinja2 logging multiproce
 PIL.Image requests subprocess tempfile yaml"""
 DATA = "numpy numpy.random pandas openpyxl"
 
+TEMPLATE = "{% for row in rows %}{{ loop.index }}. {{ row.name | upper }}{% endfor %}"
+
 FONT_LIST = "/var/cache/matplotlib"
 
 MODULES = {
     "python": [PLAIN],
     "python-std": [PLAIN, STANDARD],
+    "python-jinja": [PLAIN, "jinja2 jinja2.sandbox"],
     "python-libs": [PLAIN, STANDARD, LIBRARIES],
     "python-data": [PLAIN, STANDARD, DATA],
     "python-plot": [PLAIN, STANDARD, DATA, "matplotlib.pyplot"],
@@ -41,6 +44,10 @@ def rehearse() -> None:
     if pandas := sys.modules.get("pandas"):
         frame = pandas.DataFrame([{"key": "a", "value": 1}, {"key": "b", "value": 2}])
         frame.groupby("key")["value"].sum().to_dict()
+    # The first template compiles its lexer.
+    if sandbox := sys.modules.get("jinja2.sandbox"):
+        sys.modules["jinja2"].Template(TEMPLATE).render(rows=[{"name": "a"}])
+        sandbox.SandboxedEnvironment().from_string(TEMPLATE).render(rows=[{"name": "a"}])
 
 
 def reseed() -> None:

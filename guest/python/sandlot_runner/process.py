@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from . import heap, job, preload, shim
+from . import heap, job, places, preload, shim
 
 RESULT_FD = 4
 BUFFERING = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
@@ -27,13 +27,15 @@ def run(inputs: Inputs) -> Outputs:
 
 
 def main(runtime: str) -> None:
-    sys.argv = [job.SOURCE_PATH]
-    sys.path = ["/sandbox/work", *sys.path[1:], os.path.dirname(job.SOURCE_PATH), sys.path[0]]
+    sys.argv = [places.source()]
+    sys.path = ["/sandbox/work", *sys.path[1:], "/sandbox/code", sys.path[0]]
     sys.dont_write_bytecode = True
     sys.set_int_max_str_digits(0)
     del os.environ["GLIBC_TUNABLES"]
     preload.watch_for_matplotlib()
-    if not runtime.endswith("-cold"):
+    if runtime.endswith("-cold"):
+        places.settle()
+    else:
         _become_fork_server(runtime)
 
     worker = os.getpid()
@@ -49,11 +51,13 @@ def main(runtime: str) -> None:
 def _become_fork_server(runtime: str) -> None:
     """Returns in each new sandbox."""
     preload.load(runtime)
+    job.load_conventions()
     for _ in range(10):  # Until the interpreter has specialised our bytecode.
         _rehearse()
     heap.freeze()
 
     has_time = shim.fork_sandboxes()
+    places.settle()
     preload.reseed()
     if has_time:
         _rehearse()

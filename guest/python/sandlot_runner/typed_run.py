@@ -6,8 +6,8 @@ import binascii
 import builtins
 import datetime
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from types import ModuleType
 
+from . import outputs, places, source
 from .failures import UsageError
 
 TYPE_CHECKING = False  # Importing `typing` would make every sandbox slower to fork.
@@ -28,6 +28,7 @@ PYTHON_TYPES = {
 DECODERS: dict[str, Callable[[str], object]] = {
     "date": datetime.datetime.fromisoformat,
     "binary": binascii.a2b_base64,
+    "file": places.here,
 }
 
 
@@ -83,7 +84,20 @@ class Outputs(Record):
 vars(builtins).update(Inputs=Inputs, Outputs=Outputs)
 
 
-def call(job: dict[str, Any], load: Callable[[], ModuleType]) -> object:
+def perform(job: dict[str, Any]) -> bytes:
+    return outputs.encode_result(_call(job), job["output_types"], job["max_depth"])
+
+
+def settled(result: Any) -> object:
+    """What an `async def` would have returned."""
+    if not hasattr(type(result), "__await__"):
+        return result
+    import asyncio
+
+    return asyncio.run(_await(result))
+
+
+def _call(job: dict[str, Any]) -> object:
     # A process serves one job, so the two classes can take its fields in place.
     Inputs.__annotations__ = _annotations(job["input_types"])
     Outputs.__annotations__ = _annotations(job["output_types"])
@@ -92,14 +106,13 @@ def call(job: dict[str, Any], load: Callable[[], ModuleType]) -> object:
         if type_name in DECODERS and values[name] is not None:
             values[name] = DECODERS[type_name](values[name])
 
-    run = getattr(load(), "run", None)
+    code = source.compile_code(job["code"])
+    module = source.new_module("main", job)
+    exec(code, vars(module))
+    run = getattr(module, "run", None)
     if not callable(run):
         raise UsageError("the code must define a function `def run(inputs):`")
-    result = run() if _takes_nothing(run) else run(Inputs(**values))
-    if hasattr(type(result), "__await__"):
-        import asyncio
-
-        result = asyncio.run(_await(result))
+    result = settled(run() if _takes_nothing(run) else run(Inputs(**values)))
     return vars(result) if isinstance(result, Record) else result
 
 

@@ -13,22 +13,15 @@ namespace sandlot {
 namespace {
 
 Result<std::string_view> KeyOf(const HttpRequest& request) {
-  constexpr std::string_view kScheme = "bearer ";
-  const std::string_view header = request.Header("authorization");
-  if (AsciiLower(header.substr(0, kScheme.size())) != kScheme) {
-    return Fail("send the API key in the header \"Authorization: Bearer KEY\"",
-                ErrorKind::kUnauthorized);
-  }
-  return Trim(header.substr(kScheme.size()));
+  if (const auto token = request.BearerToken()) return *token;
+  return Fail("send the API key in the header \"Authorization: Bearer KEY\"",
+              ErrorKind::kUnauthorized);
 }
 
 }  // namespace
 
 Result<Project> Door::Authenticate(const HttpRequest& request) const {
-  const std::string_view key = TRY(KeyOf(request));
-  const Projects& projects = storage().projects();
-  return SecretsMatch(key, keys_.api) ? projects.Get(std::string(kDefaultProject))
-                                      : projects.Authenticate(key);
+  return storage().projects().Authenticate(TRY(KeyOf(request)), keys_.api);
 }
 
 void Door::Add(Route route) const {

@@ -7,11 +7,6 @@
 namespace sandlot {
 namespace {
 
-Handled Health(const HttpRequest& /*request*/, Respond respond) {
-  respond(HttpResponse{.body = R"({"status":"ok"})"});
-  return nullptr;
-}
-
 Handled Metrics(const Door& door, const HttpRequest& request, Respond respond) {
   if (ProjectOf(request).name != kDefaultProject) {
     return Fail("metrics cover all projects, so they take a key of the project \"default\"",
@@ -32,7 +27,6 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
     : door_(router, runs, workspaces, std::move(keys)),
       idempotency_(runs.loop(), runs.storage()),
       image_(std::move(image)) {
-  router.Add({.method = "GET", .path = "/health", .handle = Health});
   AddRunRoutes(door_, idempotency_);
   AddFileRoutes(door_);
   AddVariableRoutes(door_);

@@ -30,6 +30,8 @@ class ContainerBackend final : public RunBackend {
 
  private:
   void Refill();
+  // Spares have the default memory; any other is made to order.
+  std::unique_ptr<ContainerRun> Take(const Job& job);
 
   EventLoop& loop_;
   ContainerLauncher launcher_;

@@ -13,10 +13,12 @@ namespace sandlot {
 namespace {
 
 constexpr Seconds kRemovalPause{1};
+constexpr MiB kLeastContainerMemory{32};  // An engine takes 0 for no limit.
 
-void HostAndRemove(RunEngine& engine, const std::atomic<bool>& is_leaving, AttachedFds ends) {
+void HostAndRemove(RunEngine& engine, const std::atomic<bool>& is_leaving, MiB memory,
+                   AttachedFds ends) {
   const std::string name = "sandlot-run-" + RandomHex(10);
-  SendMessage(ends.fds[1].get(), Epitaph::Of(engine.Host(name, ends.fds[0].get())));
+  SendMessage(ends.fds[1].get(), Epitaph::Of(engine.Host(name, memory, ends.fds[0].get())));
   ends = {};
   // An engine that is away now will still have it when it is back.
   while (!engine.Remove(name) && !is_leaving) std::this_thread::sleep_for(kRemovalPause);
@@ -48,15 +50,16 @@ void ServeContainers(RunEngine& engine, std::uint64_t most, int daemon) {
   const std::jthread collector(CollectOrphans, std::ref(engine), leaving.get_future());
   std::list<std::future<void>> hosts;
   for (;;) {
-    std::uint8_t unused = 0;
+    MiB memory;
     AttachedFds ends;
-    if (!ReceiveMessage(daemon, unused, ends)) break;
+    if (!ReceiveMessage(daemon, memory, ends)) break;
     hosts.remove_if([](const std::future<void>& host) {
       return host.wait_for(Seconds()) == std::future_status::ready;
     });
     if (hosts.size() < most) {
       hosts.push_back(std::async(std::launch::async, HostAndRemove, std::ref(engine),
-                                 std::cref(is_leaving), std::move(ends)));
+                                 std::cref(is_leaving), std::max(memory, kLeastContainerMemory),
+                                 std::move(ends)));
     } else {
       SendMessage(ends.fds[1].get(), Epitaph::Of(Epitaph::Cause::kEngineFailed,
                                                  "too many containers are waiting to be removed"));
@@ -80,11 +83,10 @@ Result<ContainerLauncher> ContainerLauncher::Fork(RunEngine& engine,
   return launcher;
 }
 
-auto ContainerLauncher::Start() const -> Result<Container> {
+auto ContainerLauncher::Start(MiB memory) const -> Result<Container> {
   auto [ours, theirs] = MakeSockets(SOCK_STREAM);
   SocketPair epitaph = MakeMessageSockets();
-  if (!SendMessage(process_->socket(), std::uint8_t{},
-                   std::array{theirs.get(), epitaph.theirs.get()}))
+  if (!SendMessage(process_->socket(), memory, std::array{theirs.get(), epitaph.theirs.get()}))
     return Fail(SystemError("ask for a container").error().message, ErrorKind::kUnavailable);
   return Container{.channel = std::move(ours), .epitaph = std::move(epitaph.ours)};
 }

@@ -1,5 +1,5 @@
 // The launcher of runs' containers. All that the daemon can ask of it is one more container of the
-// one kind that was fixed beforehand.
+// one kind that was fixed beforehand, with so much memory.
 #pragma once
 
 #include <memory>
@@ -21,7 +21,7 @@ class ContainerLauncher {
   static Result<ContainerLauncher> Fork(RunEngine& engine, std::uint64_t most_containers);
 
   // It does not wait: what is written to the channel is taken once the container is up.
-  Result<Container> Start() const;
+  Result<Container> Start(MiB memory) const;
 
   const LauncherProcess& process() const { return *process_; }
   Seconds patience() const { return patience_; }

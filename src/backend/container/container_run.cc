@@ -25,7 +25,7 @@ std::unexpected<Error> NoContainer(std::string_view cause) {
 ContainerRun::ContainerRun(EventLoop& loop, const ContainerLauncher& launcher, Language language,
                            const RunLimits& limits)
     : loop_(loop), limits_(limits), deadline_(loop) {
-  Result<ContainerLauncher::Container> container = launcher.Start();
+  Result<ContainerLauncher::Container> container = launcher.Start(limits.memory);
   if (!container) {
     loss_ = container.error();
     return;
@@ -69,6 +69,8 @@ void ContainerRun::OpenStreams(Language language) {
 void ContainerRun::Begin(Job job, RunBackend::Done done) {
   job_ = std::move(job);
   done_ = std::move(done);
+  if (job_.limits) limits_ = *job_.limits;
+  if (job_.folder) std::ranges::copy(job_.folder->contents, std::back_inserter(job_.files));
   if (is_lost()) return deadline_.Start({}, [this] { Finish(std::unexpected(loss_)); });
   if (is_up_) deadline_.Start({}, [this] { StartJob(); });
 }

@@ -40,7 +40,7 @@ class ContainerRun final : public RunningJob {
   std::uint64_t Counted(std::string_view name) const;
 
   EventLoop& loop_;
-  const RunLimits& limits_;
+  RunLimits limits_;
   UniqueFd epitaph_;
   std::unique_ptr<Channel> channel_;
   std::array<Stream, 2> consoles_;

@@ -51,7 +51,7 @@ class RunEngine {
 
   // Starts a container whose agent serves one run, and joins that agent's channel to `daemon` until
   // either ends.
-  virtual Result<Epitaph> Host(const std::string& name, int daemon) = 0;
+  virtual Result<Epitaph> Host(const std::string& name, MiB memory, int daemon) = 0;
 
   // Succeeds if there is none.
   virtual Result<> Remove(const std::string& name) = 0;

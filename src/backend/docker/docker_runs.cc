@@ -10,12 +10,12 @@
 namespace sandlot {
 namespace {
 
-Json HostConfigForRuns(const RunLimits& limits) {
+Json HostConfigForRuns(const RunLimits& limits, MiB memory) {
   JsonWriter json;
   // The agent is one more process.
   DockerSite::WriteLimits(
       json.BeginObject(),
-      {.memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes + 1});
+      {.memory = memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes + 1});
   json.Member("ReadonlyRootfs", true)
       .Member("ShmSize", limits.disk.bytes())
       .Member("OomScoreAdj", 1000);
@@ -32,11 +32,11 @@ class DockerRuns final : public RunEngine {
       : site_(options),
         ownership_(std::move(ownership)),
         image_(std::move(image)),
-        host_config_(HostConfigForRuns(limits)) {}
+        limits_(limits) {}
 
   Result<> Prepare() override { return site_.Prepare(image_); }
 
-  Result<Epitaph> Host(const std::string& name, int daemon) override {
+  Result<Epitaph> Host(const std::string& name, MiB memory, int daemon) override {
     starting_.acquire();
     std::unique_ptr<DockerRuns, void (*)(DockerRuns*)> turn(
         this, [](DockerRuns* self) { self->starting_.release(); });
@@ -47,7 +47,7 @@ class DockerRuns final : public RunEngine {
                            .job = kRunArgument,
                            .user = kFirstGuestId,
                            .labels = ownership_.OfRun(),
-                           .host_config = host_config_}));
+                           .host_config = HostConfigForRuns(limits_, memory)}));
     return api.Host(name, daemon, [&] { turn.reset(); });
   }
 
@@ -80,7 +80,7 @@ class DockerRuns final : public RunEngine {
   DockerSite site_;
   Ownership ownership_;
   std::string image_;
-  Json host_config_;
+  RunLimits limits_;
   std::counting_semaphore<kMostStarting> starting_{kMostStarting};
 };
 

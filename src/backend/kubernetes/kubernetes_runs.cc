@@ -16,7 +16,7 @@ class KubernetesRuns final : public RunEngine {
         plan_{.image = image,
               .job = kRunArgument,
               .labels = ownership_.OfRun(),
-              .limits{.memory = limits.memory, .cpu_cores = limits.cpu_cores},
+              .limits{.cpu_cores = limits.cpu_cores},
               .volumes = Json::FromTrustedText(fmt::format(
                   R"([{{"name":"disk","emptyDir":{{"medium":"Memory","sizeLimit":"{}Mi"}}}}])",
                   limits.disk.count)),
@@ -27,10 +27,11 @@ class KubernetesRuns final : public RunEngine {
 
   Result<> Prepare() override { return pods_.Prepare(); }
 
-  Result<Epitaph> Host(const std::string& name, int daemon) override {
+  Result<Epitaph> Host(const std::string& name, MiB memory, int daemon) override {
     if (IsHungUp(daemon)) return Epitaph();
     PodPlan plan = plan_;
     plan.name = name;
+    plan.limits.memory = memory;
     return pods_.Host(plan, daemon, [] {});
   }
 

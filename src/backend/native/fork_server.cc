@@ -38,17 +38,15 @@ class PendingSpawn final : public Operation {
 
     auto& fds = attached.fds;
     slot_.Occupy(std::move(fds[SpawnReply::kInit]));
-    if (fds[SpawnReply::kNetwork]) {
-      slot_->network = std::move(fds[SpawnReply::kNetwork]);
-      slot_->proxy_socket = std::move(fds[SpawnReply::kProxySocket]);
-    }
-    const CgroupMeter::Reading baseline = slot_->meter.Read();
+    if (fds[SpawnReply::kNetwork]) slot_->network = std::move(fds[SpawnReply::kNetwork]);
+    const CgroupMeter::Reading baseline = slot_->Read();
     return Sandbox{.slot = std::move(slot_),
                    .baseline = baseline,
                    .job = std::move(fds[SpawnReply::kJob]),
                    .result = std::move(fds[SpawnReply::kResult]),
                    .stdout_pipe = std::move(fds[SpawnReply::kStdout]),
-                   .stderr_pipe = std::move(fds[SpawnReply::kStderr])};
+                   .stderr_pipe = std::move(fds[SpawnReply::kStderr]),
+                   .way_out = std::move(fds[SpawnReply::kWayOut])};
   }
 
   void Finish(Result<Sandbox> sandbox) { std::exchange(spawned_, nullptr)(std::move(sandbox)); }
@@ -99,17 +97,21 @@ void ForkServer::OnControlReadable() {
 }
 
 Result<std::unique_ptr<Operation>> ForkServer::Spawn(Slots::Lease slot, bool rehearse,
+                                                     std::string_view code_folder,
                                                      Spawned spawned) {
   SocketPair reply = MakeMessageSockets();
   if (!reply.ours) return SystemError("make a socket for a new sandbox");
   std::vector fds{reply.theirs.get()};
   for (const UniqueFd& cgroup : slot->cgroups) fds.push_back(cgroup.get());
   if (slot->network) fds.push_back(slot->network.get());
-  const SpawnRequest request{.disk_bytes = disk_.bytes(),
-                             .uid = kFirstGuestId + slot->number,
-                             .cgroup_count = static_cast<std::uint16_t>(slot->cgroups.size()),
-                             .cgroup_v1 = slot->meter.v1(),
-                             .rehearse = rehearse};
+  if (slot->ledger) fds.push_back(slot->ledger.get());
+  SpawnRequest request{.disk_bytes = disk_.bytes(),
+                       .slot = slot->number,
+                       .cgroup_count = static_cast<std::uint16_t>(slot->cgroups.size()),
+                       .cgroup_v1 = slot->meter.v1(),
+                       .rehearse = rehearse,
+                       .is_basic = static_cast<bool>(slot->ledger)};
+  request.code_folder.Assign(code_folder);
   if (!SendMessage(control_.fd(), request, fds)) return SystemError("reach a fork server");
   ++spawn_count_;
   return std::make_unique<PendingSpawn>(loop_, std::move(reply.ours), std::move(slot),

@@ -26,7 +26,8 @@ class ForkServer {
   ~ForkServer();
 
   // The operation may outlive the server.
-  Result<std::unique_ptr<Operation>> Spawn(Slots::Lease slot, bool rehearse, Spawned spawned);
+  Result<std::unique_ptr<Operation>> Spawn(Slots::Lease slot, bool rehearse,
+                                           std::string_view code_folder, Spawned spawned);
 
   void Kill() const { sandlot::Kill(process_); }
   std::uint64_t spawn_count() const { return spawn_count_; }

@@ -4,6 +4,7 @@
 
 #include "backend/guest_files.h"
 #include "backend/native/sandbox_run.h"
+#include "backend/native/socket_broker.h"
 #include "channel/spawn.h"
 
 namespace sandlot {
@@ -38,30 +39,41 @@ class NativeBackend::Run final : public RunningJob {
   Usage UsageSoFar() const override { return running_ ? running_->UsageSoFar() : Usage(); }
 
  private:
+  const RunLimits& limits() const { return job_.limits ? *job_.limits : backend_.limits_; }
+
   void Attempt() {
-    if (std::optional<Sandbox> spare = pool_.TakeSpare()) {
+    if (job_.folder) {
+      waiting_ = pool_.Order(job_.folder->name, [this](Result<Sandbox> sandbox) {
+        if (sandbox) return Begin(*std::move(sandbox));
+        // Its server may have died meanwhile.
+        if (!Is(sandbox, ErrorKind::kUnavailable) && ++dead_sandboxes_ <= 2) return Attempt();
+        Finish(Unavailable(sandbox.error().message));
+      });
+    } else if (std::optional<Sandbox> spare = pool_.TakeSpare()) {
       Begin(*std::move(spare));
-      return;
+    } else {
+      waiting_ = pool_.Await([this](Result<Sandbox> sandbox) {
+        sandbox ? Begin(*std::move(sandbox)) : Finish(std::unexpected(sandbox.error()));
+      });
     }
-    waiting_ = pool_.Await([this](Result<Sandbox> sandbox) {
-      if (sandbox) {
-        Begin(*std::move(sandbox));
-      } else {
-        Finish(std::unexpected(sandbox.error()));
-      }
-    });
+  }
+
+  Result<> Furnish(Sandbox& sandbox) {
+    TRY(sandbox.slot.LimitMemory(limits().memory));
+    JobListener* proxy = job_.has_network ? job_.listener : nullptr;
+    if (sandbox.slot->ledger) {
+      broker_ = std::make_unique<SocketBroker>(backend_.loop_, std::move(sandbox.way_out), proxy);
+    } else if (proxy != nullptr) {
+      TRY(proxy->OnProxySocket(std::move(sandbox.way_out)));
+    }
+    return {};
   }
 
   void Begin(Sandbox sandbox) {
-    if (job_.has_network) {
-      sandbox.slot->network = {};  // No later sandbox may find the proxy there.
-      const Result<> opened = job_.listener->OnProxySocket(std::move(sandbox.slot->proxy_socket));
-      if (!opened) {
-        failing_.emplace(backend_.loop_).Start({}, [this, error = opened.error()] {
-          Finish(std::unexpected(error));
-        });
-        return;
-      }
+    if (const Result<> furnished = Furnish(sandbox); !furnished) {
+      waiting_ = Soon(backend_.loop_,
+                      [this, cause = furnished.error().message] { Finish(Unavailable(cause)); });
+      return;
     }
     const auto on_end = [this](std::optional<Result<Execution>> execution) {
       // Every spare may have died together with its jail.
@@ -74,13 +86,14 @@ class NativeBackend::Run final : public RunningJob {
         Finish(Fail("sandboxes keep dying before they start", ErrorKind::kUnavailable));
       }
     };
-    running_ = std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_,
-                                            backend_.limits_, on_end);
+    running_ =
+        std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_, limits(), on_end);
   }
 
   // The sandbox is torn down after the answer has been given.
   void Finish(Result<Execution> execution) {
     const std::unique_ptr<Operation> running = std::move(running_);
+    broker_.reset();
     std::exchange(done_, nullptr)(std::move(execution));
   }
 
@@ -91,7 +104,7 @@ class NativeBackend::Run final : public RunningJob {
   std::uint64_t dead_sandboxes_ = 0;
   std::unique_ptr<Operation> waiting_;
   std::unique_ptr<RunningJob> running_;
-  std::optional<Timer> failing_;
+  std::unique_ptr<SocketBroker> broker_;
 };
 
 NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimits& limits,

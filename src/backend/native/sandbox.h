@@ -13,6 +13,7 @@ struct Sandbox {
   UniqueFd result;
   UniqueFd stdout_pipe;
   UniqueFd stderr_pipe;
+  UniqueFd way_out;  // See SpawnReply.
 };
 
 }  // namespace sandlot

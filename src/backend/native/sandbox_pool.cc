@@ -1,5 +1,6 @@
 #include "backend/native/sandbox_pool.h"
 
+#include "base/holder.h"
 #include "base/log.h"
 
 namespace sandlot {
@@ -57,12 +58,17 @@ std::unique_ptr<Operation> SandboxPool::Await(Taken taken) {
   return std::make_unique<Waiter>(waiters_, std::move(taken));
 }
 
+std::unique_ptr<Operation> SandboxPool::Order(std::string code_folder, Taken taken) {
+  RefillNow();
+  return Hold(std::move(taken), orders_.emplace_back(std::move(code_folder)).taken);
+}
+
 void SandboxPool::RefillNow() {
   refill_.Start({}, [this] { Refill(); });
 }
 
 void SandboxPool::StopIfIdle() {
-  if (!waiters_.empty() || !spawning_.empty() || starting_) {
+  if (is_awaited() || !spawning_.empty() || starting_) {
     idle_.Start(Seconds(1), [this] { StopIfIdle(); });
     return;
   }
@@ -74,7 +80,7 @@ void SandboxPool::StopIfIdle() {
 
 void SandboxPool::Refill() {
   if (options_.idle_time) idle_.Start(*options_.idle_time, [this] { StopIfIdle(); });
-  if (waiters_.empty() && Clock::now() < rest_until_) return;
+  if (!is_awaited() && Clock::now() < rest_until_) return;
   Result<> outcome;
   // The old server works on until its successor is ready.
   if (!starting_ && (!serving_ || serving_->spawn_count() >= options_.recycle_after)) {
@@ -82,8 +88,10 @@ void SandboxPool::Refill() {
   }
   while (outcome && serving_ && spawning_.size() < kMaxSpawning &&
          spares_.size() + spawning_.size() < options_.spares + waiters_.size()) {
-    outcome = Spawn();
+    outcome = SpawnSpare();
   }
+  while (outcome && serving_ && spawning_.size() < kMaxSpawning && !orders_.empty())
+    outcome = SpawnOrdered();
   if (!outcome) OnFailure(outcome.error());
 }
 
@@ -106,16 +114,34 @@ void SandboxPool::OnServerReady() {
   Refill();
 }
 
-Result<> SandboxPool::Spawn() {
-  Slots::Lease slot = TRY(slots_.Acquire());
+Result<> SandboxPool::SpawnSpare() {
   // When more than one is missing, the CPU is better spent on making the next.
-  const bool rehearse = waiters_.empty() && spares_.size() + 1 == options_.spares;
+  const bool rehearse = !is_awaited() && spares_.size() + 1 == options_.spares;
+  return Spawn(rehearse, "", std::bind_front(&SandboxPool::OnSpawned, this, generation_));
+}
+
+// A failure may be the folder's, so it is not held against the server.
+Result<> SandboxPool::SpawnOrdered() {
+  const Ordered& order = orders_.front();
+  if (!order.taken.expired()) {
+    TRY(Spawn(false, order.code_folder, [this, taken = order.taken](Result<Sandbox> sandbox) {
+      RefillNow();
+      if (const auto take = taken.lock()) (*take)(std::move(sandbox));
+    }));
+  }
+  orders_.pop_front();
+  return {};
+}
+
+Result<> SandboxPool::Spawn(bool rehearse, std::string_view code_folder, Taken taken) {
+  Slots::Lease slot = TRY(slots_.Acquire());
   const auto entry = spawning_.emplace(spawning_.end());
-  auto spawn = serving_->Spawn(std::move(slot), rehearse,
-                               [this, entry, generation = generation_](Result<Sandbox> sandbox) {
-                                 spawning_.erase(entry);
-                                 OnSpawned(generation, std::move(sandbox));
-                               });
+  auto spawn =
+      serving_->Spawn(std::move(slot), rehearse, code_folder,
+                      [this, entry, taken = std::move(taken)](Result<Sandbox> sandbox) mutable {
+                        spawning_.erase(entry);
+                        taken(std::move(sandbox));
+                      });
   if (!spawn) {
     spawning_.erase(entry);
     serving_.reset();
@@ -129,7 +155,7 @@ void SandboxPool::OnSpawned(std::uint64_t generation, Result<Sandbox> sandbox) {
   if (sandbox) {
     failures_in_a_row_ = 0;
     Deliver(std::move(sandbox));
-    if (!waiters_.empty()) RefillNow();
+    if (is_awaited()) RefillNow();
   } else if (serving_ && generation == generation_) {
     std::exchange(serving_, nullptr)->Kill();
     OnFailure(sandbox.error());
@@ -148,8 +174,10 @@ void SandboxPool::OnFailure(const Error& error) {
   }
   failures_in_a_row_ = 0;
   rest_until_ = Clock::now() + kRestAfterFailures;
-  for (std::size_t left = waiters_.size(); left > 0 && !waiters_.empty(); --left) {
-    Deliver(Fail("no " + options_.name + " sandbox: " + error.message, ErrorKind::kUnavailable));
+  const auto failure = Unavailable("no " + options_.name + " sandbox: " + error.message);
+  for (std::size_t left = waiters_.size(); left > 0 && !waiters_.empty(); --left) Deliver(failure);
+  for (const Ordered& order : std::exchange(orders_, {})) {
+    if (const auto take = order.taken.lock()) (*take)(failure);
   }
 }
 

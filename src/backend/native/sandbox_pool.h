@@ -34,6 +34,9 @@ class SandboxPool {
   // For when there is no spare. `taken` is never called before this returns.
   std::unique_ptr<Operation> Await(Taken taken);
 
+  // The same for one that sees that code folder, which must be made to order.
+  std::unique_ptr<Operation> Order(std::string code_folder, Taken taken);
+
   // Making a sandbox competes with the run that took the last, so it is best left until that run
   // has been answered. This says that one has.
   void RefillNow();
@@ -41,10 +44,18 @@ class SandboxPool {
  private:
   class Waiter;
 
+  struct Ordered {
+    std::string code_folder;
+    std::weak_ptr<Taken> taken;
+  };
+
   void Refill();
   void StopIfIdle();
   Result<> StartServer();
-  Result<> Spawn();
+  Result<> Spawn(bool rehearse, std::string_view code_folder, Taken taken);
+  Result<> SpawnSpare();
+  Result<> SpawnOrdered();
+  bool is_awaited() const { return !waiters_.empty() || !orders_.empty(); }
   void OnServerReady();
   void OnSpawned(std::uint64_t generation, Result<Sandbox> sandbox);
   void OnFailure(const Error& error);
@@ -62,6 +73,7 @@ class SandboxPool {
   std::list<std::unique_ptr<Operation>> spawning_;
   std::deque<Sandbox> spares_;
   std::list<Waiter*> waiters_;
+  std::deque<Ordered> orders_;
   Timer refill_;
   Timer idle_;
 };

@@ -94,7 +94,7 @@ void SandboxRun::ScheduleCheck() {
 }
 
 void SandboxRun::CheckLimits() {
-  const CgroupMeter::Reading used = slot_->meter.Read() - baseline_;
+  const CgroupMeter::Reading used = slot_->Read() - baseline_;
   if (used.memory_kills > 0) {
     Finish(Exceeded::kMemory);
   } else if (Clock::now() - start_ >= job_.timeout) {
@@ -113,8 +113,8 @@ bool SandboxRun::JobWasNeverRead() const {
 
 Usage SandboxRun::UsageSoFar() const {
   return {.wall = Clock::now() - start_,
-          .cpu = (slot_->meter.Read() - baseline_).cpu,
-          .peak_memory_bytes = slot_->meter.CurrentMemory(slot_->cgroups)};
+          .cpu = (slot_->Read() - baseline_).cpu,
+          .peak_memory_bytes = slot_->CurrentMemory()};
 }
 
 void SandboxRun::Finish(Ending ending) {
@@ -129,12 +129,13 @@ void SandboxRun::Finish(Ending ending) {
     }
   }
   std::uint64_t peak_memory_bytes = reader_.peak_memory_bytes();
-  const CgroupMeter::Reading used = slot_->meter.Read() - baseline_;
+  const CgroupMeter::Reading used = slot_->Read() - baseline_;
   if (used.memory_kills > 0) {
     ending = used.memory_limit_hits > 0 ? Exceeded::kMemory : Exceeded::kTotalMemory;
     if (used.memory_limit_hits > 0) peak_memory_bytes = limits_.memory.bytes();
   }
-  if (peak_memory_bytes == 0) peak_memory_bytes = slot_->meter.CurrentMemory(slot_->cgroups);
+  if (slot_->ReadLedger().was_over_disk) ending = Exceeded::kDisk;
+  if (peak_memory_bytes == 0) peak_memory_bytes = slot_->CurrentMemory();
   done(Execution{.ending = ending,
                  .was_refused_a_process = used.refused_processes > 0,
                  .result = std::move(reader_.json()),

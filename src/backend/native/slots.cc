@@ -1,5 +1,6 @@
 #include "backend/native/slots.h"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -14,13 +15,53 @@ Slots::Lease::~Lease() {
   if (slot_) slots_->Release(std::move(slot_), std::move(init_));
 }
 
-Result<Slots::Lease> Slots::Acquire() {
-  if (free_.empty()) {
-    Descriptors cgroups = TRY(launcher_.MakeSlot(made_));
-    CgroupMeter meter = TRY(CgroupMeter::Open(cgroups));
-    free_.push_back(std::make_unique<Slot>(
-        Slot{.number = made_++, .cgroups = std::move(cgroups), .meter = std::move(meter)}));
+Ledger::Entries Slot::ReadLedger() const {
+  Ledger read;
+  if (ledger) std::ignore = ::pread(ledger.get(), &read, sizeof read, 0);
+  return read.entries;
+}
+
+CgroupMeter::Reading Slot::Read() const {
+  if (!ledger) return meter.Read();
+  const Ledger::Entries entries = ReadLedger();
+  const std::uint64_t kills = entries.was_over_memory ? 1 : 0;
+  return {.cpu = std::chrono::microseconds(entries.cpu_microseconds),
+          .memory_kills = kills,
+          .memory_limit_hits = kills};
+}
+
+std::uint64_t Slot::CurrentMemory() const {
+  return ledger ? ReadLedger().memory_bytes : meter.CurrentMemory(cgroups);
+}
+
+Result<> Slots::Lease::LimitMemory(MiB memory) {
+  if (slot_->memory == memory) return {};
+  slot_->memory = {};  // Unknown, if this fails half way.
+  if (const std::uint64_t bytes = memory.bytes(); !slot_->ledger) {
+    TRY(slots_->launcher_.LimitSlot(slot_->number, memory));
+  } else if (::pwrite(slot_->ledger.get(), &bytes, sizeof bytes, 0) < 0) {
+    return SystemError("write a ledger");
   }
+  slot_->memory = memory;
+  return {};
+}
+
+Result<Slot> Slots::Make() {
+  Slot slot{.number = made_};
+  if (launcher_.is_basic()) {
+    slot.ledger = UniqueFd(::memfd_create("ledger", MFD_CLOEXEC));
+    if (!slot.ledger) return SystemError("make a ledger");
+  } else {
+    slot.cgroups = TRY(launcher_.MakeSlot(made_));
+    slot.meter = TRY(CgroupMeter::Open(slot.cgroups));
+    slot.memory = launcher_.slot_memory();
+  }
+  ++made_;
+  return slot;
+}
+
+Result<Slots::Lease> Slots::Acquire() {
+  if (free_.empty()) free_.push_back(std::make_unique<Slot>(TRY(Make())));
   Lease lease(*this, std::move(free_.back()));
   free_.pop_back();
   return lease;
@@ -31,7 +72,8 @@ void Slots::Release(std::unique_ptr<Slot> slot, UniqueFd init) {
     free_.push_back(std::move(slot));
     return;
   }
-  Kill(init);
+  // A warden ends its sandbox when the result pipe is closed, and must live to clear up.
+  if (!slot->ledger) Kill(init);
   // A PID 1 counts as ended only when every other process of its namespace has.
   const auto entry = emptying_.emplace(emptying_.end(), loop_, std::move(init), std::move(slot));
   entry->init.WhenReadable([this, entry] {

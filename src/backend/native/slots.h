@@ -7,17 +7,23 @@
 #include <vector>
 
 #include "base/event_loop.h"
+#include "channel/spawn.h"
 #include "jail/cgroup_meter.h"
 #include "jail/launcher.h"
 
 namespace sandlot {
 
 struct Slot {
+  CgroupMeter::Reading Read() const;
+  std::uint64_t CurrentMemory() const;
+  Ledger::Entries ReadLedger() const;  // Empty if it has cgroups.
+
   std::uint32_t number = 0;
+  MiB memory;
   Descriptors cgroups;
   CgroupMeter meter;
-  UniqueFd network;       // Empty until its first sandbox has made one.
-  UniqueFd proxy_socket;  // Made in that namespace, which the daemon cannot enter.
+  UniqueFd ledger;   // With basic isolation, in place of those two and the next.
+  UniqueFd network;  // Empty until its first sandbox has made one.
 };
 
 class Slots {
@@ -31,9 +37,10 @@ class Slots {
 
     Slot* operator->() const { return slot_.get(); }
 
-    // Takes a pidfd of the sandbox's PID 1.
+    // Takes a pidfd of the sandbox's PID 1, or of its warden.
     void Occupy(UniqueFd init) { init_ = std::move(init); }
 
+    Result<> LimitMemory(MiB memory);
     // For a slot that may hold a process which we cannot reach.
     void NeverReuse() { slot_.reset(); }
 
@@ -56,6 +63,7 @@ class Slots {
     std::unique_ptr<Slot> slot;
   };
 
+  Result<Slot> Make();
   void Release(std::unique_ptr<Slot> slot, UniqueFd init);
 
   EventLoop& loop_;
