@@ -9,6 +9,7 @@
 
 #include "archives.h"
 #include "daemon.h"
+#include "doors.h"
 #include "engines.h"
 #include "measure.h"
 #include "replicas.h"
@@ -100,6 +101,7 @@ Result<> Run(const Options& options) {
     TRY(TimeSleepers(options, kWorkloads[0]));
     TRY(TimeSleepers(options, kWorkloads[1]));
   }
+  if (wants("doors")) TRY(MeasureDoors(options));
   if (wants("storage")) TRY(MeasureStorage(options));
   if (wants("workspaces")) TRY(MeasureWorkspaces(options));
   return wants("archives") ? MeasureArchives(options) : Result<>();
@@ -116,8 +118,8 @@ int main(int argc, char** argv) {
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part,
                  "Only this part; the last three need a rig, and are left out otherwise")
-      ->check(CLI::IsMember(
-          {"runs", "storage", "workspaces", "archives", "docker", "kubernetes", "replicas"}));
+      ->check(CLI::IsMember({"runs", "doors", "storage", "workspaces", "archives", "docker",
+                             "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

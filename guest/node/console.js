@@ -19,6 +19,22 @@ function writeAll(fd, bytes) {
   }
 }
 
+/** One line of text is most of what is printed, and the stream's machinery costs more than a run. */
+function shortenPlainLines() {
+  const { log, group } = console;
+  const { write } = process.stdout;
+  let isIndented = false;
+  console.group = console.groupCollapsed = (...label) => {
+    isIndented = true;
+    group(...label);
+  };
+  console.log = (...values) => {
+    const isPlain = !isIndented && process.stdout.write === write && !process.stdout.writableCorked;
+    if (!isPlain || values.length !== 1 || typeof values[0] !== "string") return log(...values);
+    writeAll(1, Buffer.from(`${values[0]}\n`));
+  };
+}
+
 function useBlockingConsole() {
   for (const [name, fd] of Object.entries({ stdout: 1, stderr: 2 })) {
     const stream = new Writable({
@@ -29,6 +45,7 @@ function useBlockingConsole() {
     });
     Object.defineProperty(process, name, { value: Object.assign(stream, { fd }) });
   }
+  shortenPlainLines();
 }
 
 module.exports = { useBlockingConsole };

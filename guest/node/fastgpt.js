@@ -5,7 +5,6 @@ const { LocatedError, describe, failureResult } = require("./failures.js");
 const { helpersFor } = require("./fastgpt_helpers.js");
 const { beforeEachModule, userRequire } = require("./modules.js");
 const { evaluate } = require("./script.js");
-const shim = require("./shim.js");
 
 const { stringify } = JSON;
 const MOST_LOG_CHARACTERS = 1 << 20;
@@ -85,7 +84,6 @@ function requireOf(listed) {
 
 /** @param {import("./job.js").Job} job */
 function govern({ options }) {
-  shim.fitHeapToJob();
   beforeEachModule((specifier) => checkListed(options.modules, specifier));
   // Neither fails the run.
   onUncaught((error, origin) => {

@@ -25,6 +25,8 @@ const CERTIFICATES = "/sandbox/code/certificates.pem";
  * @typedef {object} Convention
  * @property {(job: Job) => void} govern Does what lasts, such as to settle how the process ends.
  * @property {(job: Job) => Promise<string | undefined>} call Without a result, the process goes on.
+ * @property {(job: Job) => boolean} [mayStayInside] Whether its environment and its network can
+ *   wait until it loads a module that would use them. Setting them up takes longer than most runs.
  * @property {object} [REHEARSAL] A job for the fork server, which is not governed.
  */
 
@@ -56,12 +58,11 @@ function keepEveryDigit(_key, value, context) {
 }
 
 /** @param {Job} job */
-function surround({ environment = {}, network, modules }) {
+function surround({ environment = {}, network }) {
   for (const [name, value] of Object.entries(environment)) {
     process.env[name] = value === CERTIFICATES ? places.here(value) : value;
   }
-  if (network) useProxy(network.certificates, beforeNetworkModules);
-  if (modules) allowOnly(modules);
+  if (network) useProxy(network.certificates);
 }
 
 /**
@@ -76,7 +77,9 @@ async function perform(payload, isRehearsal) {
     /** @type {Job} */
     const job = JSON.parse(payload, hasLongNumber ? keepEveryDigit : undefined);
     const convention = CONVENTIONS[job.convention]();
-    surround(job);
+    if (!convention.mayStayInside?.(job)) surround(job);
+    else if (job.network) beforeNetworkModules(() => surround(job));
+    if (job.modules) allowOnly(job.modules);
     if (!isRehearsal) convention.govern(job);
     return await convention.call(job);
   } catch (error) {

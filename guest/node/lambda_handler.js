@@ -6,7 +6,7 @@ const { pathToFileURL } = require("node:url");
 const { format } = require("node:util");
 const { finish, onExit, onUncaught } = require("./ending.js");
 const { describe, failureResult, isError } = require("./failures.js");
-const { ONLY_FOR_IMPORT, expectNetworkModules } = require("./modules.js");
+const { ONLY_FOR_IMPORT } = require("./modules.js");
 const places = require("./places.js");
 const shim = require("./shim.js");
 
@@ -57,8 +57,6 @@ function succeed(value) {
 
 /** @param {import("./job.js").Job} job */
 function govern({ options }) {
-  shim.fitHeapToJob();
-  expectNetworkModules();
   Object.assign(process.env, options.variables);
   process.env.LAMBDA_TASK_ROOT = realpathSync(places.here("/sandbox/task"));
   process.chdir(process.env.LAMBDA_TASK_ROOT);

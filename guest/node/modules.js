@@ -24,17 +24,12 @@ function beforeEachModule(check) {
   checks.push(check);
 }
 
-/** @type {(() => void) | undefined} */
-let leadToProxy;
+/** @type {(() => void)[]} */
+const putOff = [];
 
-/** @param {() => void} action For what takes longer than most runs, and few of them need. */
+/** @param {() => void} action */
 function beforeNetworkModules(action) {
-  leadToProxy = action;
-}
-
-function expectNetworkModules() {
-  leadToProxy?.();
-  leadToProxy = undefined;
+  putOff.push(action);
 }
 
 /**
@@ -55,7 +50,7 @@ function allowOnly(names) {
 /** @param {string} specifier */
 function admit(specifier) {
   for (const check of checks) check(specifier);
-  if (!WITHOUT_NETWORK.test(specifier)) expectNetworkModules();
+  if (!WITHOUT_NETWORK.test(specifier)) putOff.pop()?.();
 }
 
 const userRequire = Object.assign((/** @type {string} */ specifier) => {
@@ -114,7 +109,6 @@ module.exports = {
   allowOnly,
   beforeEachModule,
   beforeNetworkModules,
-  expectNetworkModules,
   importModule,
   namespaceOf,
   relocate,

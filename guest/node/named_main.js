@@ -2,7 +2,6 @@
 
 const { finish, onUncaught } = require("./ending.js");
 const { UsageError, errorResult } = require("./failures.js");
-const { expectNetworkModules } = require("./modules.js");
 const { encodeResult } = require("./outputs.js");
 const places = require("./places.js");
 const { evaluate } = require("./script.js");
@@ -37,7 +36,6 @@ function argumentsFor(parameters, inputs) {
 
 /** The ways in which Node ends a program while `main` is still pending. */
 function govern() {
-  expectNetworkModules();
   const fail = (/** @type {unknown} */ error) => finish(errorResult(error));
   onUncaught(fail);
   shim.whenIdle(STALL_TURN_MS, () =>

@@ -109,14 +109,11 @@ function trust(certificates) {
   };
 }
 
-/**
- * @param {string} certificates To trust besides the image's; may be empty.
- * @param {(action: () => void) => void} schedule Takes what must be done before `http` is used.
- */
-function useProxy(certificates, schedule) {
+/** @param {string} certificates To trust besides the image's; may be empty. */
+function useProxy(certificates) {
   const { hostname, port } = new URL(String(process.env.http_proxy));
   const proxy = { host: hostname, port: Number(port) };
-  schedule(() => leadAgents(proxy));
+  leadAgents(proxy);
   leadFetch(proxy);
   if (certificates) trust(certificates);
 }
@@ -126,7 +123,7 @@ function useProxyInWorkspace() {
   if (!URL.canParse(process.env.http_proxy ?? "") || typeof fetch !== "function") return;
   isDirect = (host) =>
     /^(localhost|.*\.localhost|sandbox|0\.0\.0\.0|127\.[\d.]+|::1?)$/i.test(host);
-  useProxy("", (action) => action());
+  useProxy("");
 }
 
 module.exports = { useProxy, useProxyInWorkspace };

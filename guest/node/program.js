@@ -11,7 +11,7 @@ const REHEARSAL = {
   options: { preload: "" },
   code: `function main({ a }) { return { a }; }
     var given = JSON.parse(Buffer.from("eyJhIjoxfQ==", "base64").toString("utf-8"));
-    require("util").format("%s", JSON.stringify(main(given)));`,
+    console.log(JSON.stringify(main(given)).slice(99));`,
 };
 
 /** @type {ReturnType<typeof describe> | undefined} */
@@ -24,19 +24,29 @@ function crash(error) {
   process.exit(1);
 }
 
+/** @param {number} code */
+function end(code) {
+  failure ??= { kind: "exception", message: `the program exited with code ${code}` };
+  finish(code === 0 ? '{"reply":{}}' : failureResult(failure, { exit_code: code }));
+}
+
+let isWarned = false;
+
+function onIdle() {
+  // A listener may find more to do.
+  if (!isWarned && process.listenerCount("beforeExit") > 0) {
+    isWarned = process.emit("beforeExit", Number(process.exitCode ?? 0));
+  } else if (process.listenerCount("exit") > 0 || process.exitCode) {
+    process.exit();
+  } else {
+    finish('{"reply":{}}');
+  }
+}
+
 function govern() {
-  shim.fitHeapToJob();
   onUncaught(crash);
-  onExit((code) => {
-    failure ??= { kind: "exception", message: `the program exited with code ${code}` };
-    finish(code === 0 ? '{"reply":{}}' : failureResult(failure, { exit_code: code }));
-  });
-  let isWarned = false;
-  shim.whenIdle(0, () => {
-    // A listener may find more to do.
-    if (isWarned || !process.emit("beforeExit", Number(process.exitCode ?? 0))) process.exit();
-    isWarned = true;
-  });
+  onExit(end);
+  shim.whenIdle(0, onIdle);
 }
 
 /** @param {import("./job.js").Job} job */
@@ -49,10 +59,15 @@ async function call({ code, options }) {
   const names = { fs, module, exports: module.exports, require };
   const setting = { names, result: "undefined", prologue: options.preload, isPlain: true };
   // Not from a promise's callback, where others would run before those of `nextTick`.
-  setImmediate(() =>
+  process.nextTick(() =>
     evaluate(code, setting).catch((error) => process.emit("uncaughtException", error)),
   );
   return undefined;
 }
 
-module.exports = { REHEARSAL, call, govern };
+/** @param {import("./job.js").Job} job */
+function mayStayInside({ code, options }) {
+  return !options.preload && !/fetch|process\.env/.test(code);
+}
+
+module.exports = { REHEARSAL, call, govern, mayStayInside };

@@ -7,7 +7,6 @@
  * @property {() => ArrayBuffer} randomSeed 16 bytes from the kernel.
  * @property {(turnMs: number, callback: () => void) => void} whenIdle Calls back each time that
  *   nothing has been left to wait for during a dozen turns. It replaces any earlier callback.
- * @property {() => void} fitHeapToJob For one that may have less memory than the fork server.
  * @property {() => string} readJob Also puts the input files in place.
  * @property {(result: Buffer) => never} finish Also sends the working directory.
  */

@@ -1,6 +1,7 @@
 // start.js RUNTIME: the Node fork server or, for a cold runtime, one run.
 
 const v8 = require("node:v8");
+const vm = require("node:vm");
 const { useBlockingConsole } = require("./console.js");
 const { finish } = require("./ending.js");
 const { loadConventions, perform } = require("./job.js");
@@ -23,6 +24,15 @@ const REHEARSAL = JSON.stringify({
   inputs: { rows: [{ price: 1.5, name: "a" }], unit: "b" },
 });
 
+/** Or a collection that is nearly due would be repeated in every sandbox. */
+function collectGarbage() {
+  v8.setFlagsFromString("--expose-gc");
+  const collect = vm.runInNewContext("gc");
+  v8.setFlagsFromString("--no-expose-gc");
+  collect({ type: "minor" });
+  collect({ type: "minor" });
+}
+
 /**
  * Returns in each new sandbox.
  * @param {string} runtime
@@ -34,6 +44,7 @@ async function becomeForkServer(runtime) {
   for (let i = 0; i < 50 && Date.now() < deadline; i++) {
     for (const job of [...others, REHEARSAL]) await perform(job, true).then(awaitFileWrites);
   }
+  collectGarbage();
   await new Promise((resolve) => setTimeout(resolve));
   Object.defineProperty(process, "pid", { writable: true });
   // Outside the loop's poll phase, whose descriptors are about to be replaced.

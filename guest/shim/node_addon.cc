@@ -127,19 +127,13 @@ const IsolateMethod add_near_limit_callback("_ZN2v87Isolate24AddNearHeapLimitCal
 const IsolateMethod remove_near_limit_callback(
     "_ZN2v87Isolate27RemoveNearHeapLimitCallbackEPFmPvmmEm");
 
-std::size_t HeapForJob() { return JobMemoryBytes() / 4 * 3; }
-
-std::size_t RaiseHeapLimit(void* /*data*/, std::size_t present, std::size_t /*initial*/) {
-  return std::max(present, HeapForJob());
-}
-
-void AllowHeapToGrow() { add_near_limit_callback(RaiseHeapLimit, static_cast<void*>(nullptr)); }
-
-// V8 lowers its limit only when such a callback is taken away.
-Handle FitHeapToJob(Handle /*env*/, Handle /*call*/) {
-  remove_near_limit_callback(RaiseHeapLimit, HeapForJob());
-  AllowHeapToGrow();
-  return nullptr;
+// V8 lowers its limit only when such a callback is taken away. Raising it does not work well, so a
+// server starts with more than any job has.
+void FitHeapToJob() {
+  using Callback = std::size_t (*)(void*, std::size_t, std::size_t);
+  const Callback unchanged = [](void*, std::size_t limit, std::size_t) { return limit; };
+  add_near_limit_callback(unchanged, static_cast<void*>(nullptr));
+  remove_near_limit_callback(unchanged, static_cast<std::size_t>(JobMemoryBytes() / 4 * 3));
 }
 
 Handle RandomSeed(Handle env, Handle /*call*/) {
@@ -154,6 +148,7 @@ Handle RandomSeed(Handle env, Handle /*call*/) {
 
 Handle NodeReadJob(Handle env, Handle /*call*/) {
   const std::string json = ReadJob();
+  FitHeapToJob();
   Handle text = nullptr;
   napi_create_string_utf8(env, json.data(), json.size(), &text);
   return text;
@@ -223,13 +218,8 @@ Handle WhenIdle(Handle env, Handle call) {
   return nullptr;
 }
 
-[[noreturn]] void ReportHeapIsFull() { Finish(R"({"error":{"kind":"memory"}})"); }
-
 // By default a full heap is an abort like any other.
-void WatchHeap() {
-  set_oom_handler(ReportHeapIsFull);
-  AllowHeapToGrow();
-}
+[[noreturn]] void ReportHeapIsFull() { Finish(R"({"error":{"kind":"memory"}})"); }
 
 void Export(Handle env, Handle exports, const char* name, NativeFunction function) {
   Handle value = nullptr;
@@ -242,12 +232,11 @@ void Export(Handle env, Handle exports, const char* name, NativeFunction functio
 // NOLINTNEXTLINE(readability-identifier-naming): Node chooses this name.
 extern "C" [[gnu::visibility("default")]] Handle napi_register_module_v1(Handle env,
                                                                          Handle exports) {
-  WatchHeap();
+  set_oom_handler(ReportHeapIsFull);
   Export(env, exports, "forkSandboxes", NodeForkSandboxes);
   Export(env, exports, "awaitJob", NodeAwaitJob);
   Export(env, exports, "randomSeed", RandomSeed);
   Export(env, exports, "whenIdle", WhenIdle);
-  Export(env, exports, "fitHeapToJob", FitHeapToJob);
   Export(env, exports, "readJob", NodeReadJob);
   Export(env, exports, "finish", NodeFinish);
   return exports;

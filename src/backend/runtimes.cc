@@ -50,14 +50,15 @@ std::vector<std::string> InterpreterArguments(Language language, const RunLimits
     return {"/usr/bin/env", "python3", "-u",
             fmt::format("{}/python/start.py", kGuestFilesDirectory)};
   }
-  // V8 sizes its heap by the host's memory, and would let garbage outgrow the run's. The shim moves
-  // the first of these for a job that has another limit.
-  const std::uint64_t old_space = limits.memory.count * 3 / 4;
+  // V8 sizes its heap by the host's memory, and would let garbage outgrow the run's. The shim
+  // lowers the most to each job's own.
+  const std::uint64_t most_old_space = std::max<std::uint64_t>(limits.memory.count, 16384);
   const std::uint64_t semi_space = std::clamp<std::uint64_t>(limits.memory.count / 32, 1, 16);
   return {"/usr/bin/env", "node",
           // Threads do not survive a fork, so nothing may be left to them.
           "--single-threaded", "--v8-pool-size=1", "--no-wasm-async-compilation",
-          fmt::format("--max-old-space-size={}", old_space),
+          fmt::format("--max-old-space-size={}", most_old_space),
+          fmt::format("--initial-old-space-size={}", limits.memory.count / 4),
           fmt::format("--max-semi-space-size={}", semi_space),
           fmt::format("{}/node/start.js", kGuestFilesDirectory)};
 }

@@ -73,7 +73,9 @@ Job Invocation::MakeJob() {
   WriteSurroundings(payload, context_, request_, prepared_.secrets);
   payload.Member("inputs", prepared_.guest_inputs).EndObject();
   Job job{.language = request_.language,
-          .code = request_.code.substr(0, kHintBytes),
+          .code = request_.convention && request_.code.empty()
+                      ? request_.convention->hint
+                      : request_.code.substr(0, kHintBytes),
           .payload = payload.Take(),
           .folder = request_.folder,
           .timeout = request_.timeout.value_or(limits.timeout),

@@ -22,6 +22,7 @@ struct Convention {
   std::string label;  // For the history.
   Json options;
   bool prints_result = false;
+  std::string hint;  // At the libraries that it needs, for code that is not in the request.
 };
 
 struct RunRequest {

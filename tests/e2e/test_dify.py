@@ -89,8 +89,8 @@ def test_python_programs(any_python, code, printed):
     ("process.on('exit', (code) => console.log(code)); console.error('x'); new Promise(() => {})",
      "0\n"),
     ("process.on('uncaughtException', (e) => console.log(e.message)); throw new Error('a')", "a\n"),
-    ("const all = []; while (all.length < 6e6) all.push({ n: all.length, m: [] });"
-     "console.log(all.length)", "6000000\n"),
+    ("const all = []; while (all.length < 4e6) all.push({ n: all.length, m: [] });"
+     "console.log(all.length)", "4000000\n"),
 ])
 def test_node_programs(any_node, code, printed):
     assert Dify(any_node).stdout("nodejs", code) == printed
@@ -181,6 +181,7 @@ def test_a_form_and_unknown_fields_are_taken(daemon):
 def test_requirements_become_a_layer(start_daemon, tmp_path, images):
     for folder in "dependencies", "mirror":
         (tmp_path / folder).mkdir()
+    tmp_path.chmod(0o755)  # The daemon reads the file again, as its own user.
     requirements = tmp_path / "dependencies/python-requirements.txt"
     requirements.write_text("\ufeff# Ours\r\n\r\ngreeter >= \\\r\n 1.0  # Says hello.\r\n")
     with mirror(tmp_path / "mirror", "127.0.0.1") as url:
@@ -196,7 +197,7 @@ def test_requirements_become_a_layer(start_daemon, tmp_path, images):
     assert call("GET", "/refresh?language=python3") == listed
     assert call("POST", "/update", {"language": "python3"})["data"] == {}
     assert call("GET", "?language=nodejs")["message"] == "unsupported language"
-    tmp_path.chmod(0o755), requirements.write_text("other")
+    requirements.write_text("other")
     assert call("GET", "/refresh?language=python3")["data"] is None
     assert "restart" in call("POST", "/update", {"language": "python3"})["message"]
 

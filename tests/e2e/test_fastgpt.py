@@ -132,7 +132,7 @@ def test_hmac(fastgpt, language, code, escaped):
 
 
 @pytest.mark.parametrize("language, code, message", [
-    ("js", " \n", "Code cannot be empty"),
+    ("js", "\r\n\t", "Code cannot be empty"),
     ("js", "const a = 1", "main is not defined"),
     ("js", "const main = 1", "main is not a function"),
     ("js", "function main() { console.log(1); throw new TypeError('bad') }", "bad"),

@@ -104,7 +104,7 @@ def test_private_addresses_and_proxies_by_its_own_settings(world):
         return world.seen[0][:2]
 
     assert first_seen("http://intranet.test/a") == ("10.0.0.1", "GET /a HTTP/1.1")
-    assert first_seen("http://site.test/a") == ("10.0.0.1", "GET http://site.test:80/a HTTP/1.1")
+    assert first_seen("http://site.test/a") == ("10.0.0.1", "GET http://site.test/a HTTP/1.1")
     assert first_seen("https://site.test/a") == ("socks", "me@site.test:443")
     assert fastgpt.message("js", ASKING["js"], {"url": "http://localhost"}) == (
         "Request to private network not allowed")

@@ -218,7 +218,7 @@ def test_other_kinds_of_invocation(aws):
     (zip_of(("../outside", 0o644, "")), {}, "../outside"),
     (zip_of(("/outside", 0o644, "")), {}, "/outside"),
     (zip_of(("a", 0o120777, "/tmp"), ("a/outside", 0o644, "")), {}, "beneath a file or a link"),
-    (zip_of(("x" * 300, 0o644, "")), {}, "cannot be a file's name"),
+    (zip_of(("x" * 300, 0o644, "")), {}, "too long"),
     ("bomb", {}, "more than 250 MiB"),
     (ECHO, {"Runtime": "java21"}, "java21"),
     (ECHO, {"Timeout": 901}, "Timeout"),

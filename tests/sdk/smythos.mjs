@@ -1,7 +1,10 @@
 // smythos.mjs SECRET CODE INPUTS...: deploys and runs with SmythOS's own connector, unchanged. It
 // finds the daemon by the SDK's variables.
 
-import { AccessCandidate, ConnectorService, SRE } from "@smythos/sre";
+const { crypto } = globalThis;
+const { AccessCandidate, ConnectorService, SRE } = await import("@smythos/sre");
+// Something that it imports replaces this with less than the SDK needs.
+Object.defineProperty(globalThis, "crypto", { value: crypto });
 
 const [secretAccessKey, code, ...calls] = process.argv.slice(2);
 const Settings = { region: "us-east-1", accessKeyId: "default", secretAccessKey };

@@ -223,6 +223,10 @@ Handled Invoke(Functions& functions, RunService& runs, const LambdaOptions& opti
   call.wants_log = request.http.Header("x-amz-log-type") == "Tail";
   RunRequest run = TRY(RunFor(request, function, call, *event));
   run.has_network = runs.context().dialer != nullptr;
+  // That server has Node's own clients loaded. A Python one with libraries would hide the
+  // function's.
+  if (run.convention && run.has_network && run.language == Language::kJavaScript)
+    run.convention->hint = "axios";
   run.is_asynchronous = type == "Event";
   auto invoking =
       std::make_unique<Invoking>(runs, std::move(call), std::move(run), std::move(respond));

@@ -41,6 +41,10 @@ void SocketBroker::Answer() {
   int failure = ENETUNREACH;
   if (proxy_ != nullptr) {
     SocketPair ends = MakeSockets(SOCK_STREAM);
+    // Libraries index a socket's address, so the kernel is asked to make one up for each end.
+    const sockaddr any{.sa_family = AF_UNIX};
+    for (const int end : {ends.ours.get(), ends.theirs.get()})
+      std::ignore = ::bind(end, &any, sizeof any.sa_family);
     failure = ends.ours ? HandOver(calls_.fd(), call, ends.theirs) : ENFILE;
     if (failure == 0) return proxy_->OnProxyConnection(std::move(ends.ours));
   }
