@@ -20,6 +20,8 @@ RUN apt-get -qq update \
 COPY --from=build /out/images /usr/share/sandlot/images
 COPY --from=build /out/sandlot /usr/local/bin/sandlot
 COPY deploy/entrypoint /usr/local/bin/sandlot-entrypoint
+COPY deploy/from-guest-image /usr/local/bin/node
+COPY deploy/from-guest-image /usr/local/bin/curl
 ENV SANDLOT_IMAGE_DIRECTORY=/usr/share/sandlot/images \
     SANDLOT_SERVER_LISTEN=0.0.0.0:7263 \
     SANDLOT_PREVIEWS_LISTEN=0.0.0.0:7264 \

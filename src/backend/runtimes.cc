@@ -57,7 +57,8 @@ std::vector<std::string> InterpreterArguments(Language language, const RunLimits
   return {"/usr/bin/env", "node",
           // Threads do not survive a fork, so nothing may be left to them.
           "--single-threaded", "--v8-pool-size=1", "--no-wasm-async-compilation",
-          fmt::format("--max-old-space-size={}", most_old_space),
+          // Its timer would be due in every fork.
+          "--no-memory-reducer", fmt::format("--max-old-space-size={}", most_old_space),
           fmt::format("--initial-old-space-size={}", limits.memory.count / 4),
           fmt::format("--max-semi-space-size={}", semi_space),
           fmt::format("{}/node/start.js", kGuestFilesDirectory)};

@@ -82,11 +82,11 @@ Result<> Engine::OpenCodeFolders(const Settings& settings, const std::string& pa
 Result<> Engine::StartNative(const Settings& settings, const std::string& image, Use use) {
   JailSpec spec;
   spec.image_root = image;
+  spec.is_basic = settings.is_basic();
   spec.total_memory = capacity_.total_memory;
   spec.first_host_id = settings.first_host_id;
   DescribeNativeBackend(settings.limits, settings.native, capacity_.runs, spec);
   if (settings.is_basic()) {
-    spec.is_basic = true;
     const std::string directory = std::filesystem::absolute(settings.storage.directory) / "basic";
     spec.image_root = basic_root_.emplace(TRY(BasicRoot::Ensure(directory, spec))).path;
   }

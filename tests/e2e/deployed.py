@@ -16,20 +16,22 @@ CARRIED_IMAGES = "/usr/share/sandlot/images"
 
 def server_image():
     """As `docker save` writes it, with the last stage's ENV, ENTRYPOINT and CMD."""
-    programs = [f"/usr/bin/{name}" for name in "env bash basename rm du".split()]
+    programs = [f"/usr/bin/{name}" for name in "env bash basename cp rm du".split()]
+    programs.append("/usr/sbin/chroot")
     linked = subprocess.check_output(["ldd", SANDLOT, *programs], text=True)
     libraries = re.findall(r"/lib\S+", linked)
+    recipe = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w", dereference=True) as writer:
         for path in {*programs, *libraries, "/etc/passwd", "/etc/nsswitch.conf"}:
             writer.add(path)
         writer.add("/tmp", recursive=False)
         writer.add(SANDLOT, "usr/local/bin/sandlot")
-        writer.add(ROOT / "deploy/entrypoint", "usr/local/bin/sandlot-entrypoint")
-    recipe = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
+        for source, target in re.findall(r"^COPY (deploy/\S+) /(\S+)", recipe, re.M):
+            writer.add(ROOT / source, target)
     last = {line.split()[0]: line.split(None, 1)[1] for line in recipe.splitlines() if line}
     config = {"os": "linux", "architecture": "amd64",
-              "config": {"Env": ["PATH=/usr/local/bin:/usr/bin", *last["ENV"].split()],
+              "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", *last["ENV"].split()],
                          "Entrypoint": json.loads(last["ENTRYPOINT"]),
                          "Cmd": json.loads(last["CMD"])},
               "rootfs": {"type": "layers",
@@ -42,5 +44,5 @@ def server_image():
 class Deployed(Daemon):
     """A client of a daemon that something else has started."""
 
-    def __init__(self, host):
-        self.host, self.port, self.key = host, 7263, KEY
+    def __init__(self, host, port=7263, key=KEY):
+        self.host, self.port, self.key = host, port, key

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from harness import Daemon, answer, failure, fields, outputs, sandlot, skip_unless, wait_until
-from platforms import Dify, FastGpt, Lambda
+from platforms import NODE, Dify, FastGpt, Lambda
 
 # Ids that no other test's daemon has, since there is no namespace to keep them apart.
 BASIC = {"isolation": "basic", "jail_first_host_id": 2_100_000_000, "runs_warm": "python"}
@@ -184,8 +184,8 @@ def test_nothing_outlives_a_run_or_the_daemon(basic):
     wait_until(lambda: not sleeping.alive and not run_directories(basic), "all has gone")
 
 
-def test_the_cold_path(tmp_path):
-    skip_unless(os.geteuid() == 0, "basic isolation needs root")
-    with Daemon(tmp_path, runs_fork="false", **BASIC) as daemon:
+def test_the_cold_path_with_node_24(tmp_path):
+    skip_unless(os.geteuid() == 0 and NODE.exists(), "this needs root, and Node 24 in build/node24")
+    with Daemon(tmp_path, runs_fork="false", image_node=NODE.parents[1], **BASIC) as daemon:
         assert outputs(daemon.python("def run(): return {'n': open('a', 'w').write('a')}")) == {"n": 1}
         assert Dify(daemon).stdout("nodejs", "fs.writeFileSync(`${process.env.HOME}/a`, '')") == ""

@@ -1,5 +1,6 @@
-"""deploy/compose.yaml, on a real engine."""
+"""deploy/compose.yaml, and other products' Compose files, on a real engine."""
 
+import functools
 import json
 import os
 import subprocess
@@ -9,23 +10,33 @@ import pytest
 
 from deployed import CARRIED_IMAGES, IMAGE, Deployed, server_image
 from harness import KEY, PATIENCE, ROOT, outputs
+from platforms import Dify, FastGpt, Lambda
 from workspaces import Workspace
 
 pytestmark = pytest.mark.docker
 
 
-def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(tmp_path):
+@pytest.fixture(scope="module")
+def images():
+    """Loads the server's image, and gives the directory of the guest's."""
     subprocess.run(["docker", "load"], input=server_image(), check=True)
-    images = os.environ["SANDLOT_IMAGE_DIRECTORY"]
+    return os.environ["SANDLOT_IMAGE_DIRECTORY"]
+
+
+def docker_compose(*arguments):
+    return subprocess.check_output(["docker-compose", *arguments], timeout=PATIENCE, text=True,
+                                   env=os.environ | {"SANDLOT_API_KEY": KEY})
+
+
+def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(tmp_path, images):
     (tmp_path / "here.json").write_text(json.dumps({"services": {"sandlot": {
         "image": IMAGE, "healthcheck": {"interval": "1s"},
         "volumes": [f"{images}:{path}:ro" for path in (CARRIED_IMAGES, "/var/cache/sandlot/images")]
     }}}))
 
     def compose(*arguments):
-        subprocess.run(["docker-compose", "-f", ROOT / "deploy/compose.yaml", "-f",
-                        tmp_path / "here.json", *arguments], check=True, timeout=PATIENCE,
-                       env=os.environ | {"SANDLOT_API_KEY": KEY})
+        print(docker_compose("-f", ROOT / "deploy/compose.yaml", "-f", tmp_path / "here.json",
+                             *arguments))
 
     try:
         compose("up", "--wait", "--no-build")
@@ -38,3 +49,53 @@ def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(tmp_p
         assert urllib.request.urlopen(link).read() == b"kept\n"
     finally:
         compose("logs"), compose("down", "--volumes")
+
+
+def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
+    """With their variables, ports, mounts and health checks. Dify's container is granted nothing."""
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/config.yaml").write_text("app:\n  port: 8194\n  key: dify-sandbox\n")
+    carried = f"{images}:{CARRIED_IMAGES}:ro"
+    check = "fetch('http://localhost:3000/health').then((r) => { if (!r.ok) throw r.status })"
+    (tmp_path / "compose.json").write_text(json.dumps({"name": "switched", "services": {
+        "fastgpt": {
+            "image": IMAGE, "command": "serve --as fastgpt", "cap_add": ["SYS_ADMIN"],
+            "security_opt": ["no-new-privileges:true", "apparmor=unconfined"],
+            "environment": {"SANDBOX_TOKEN": "codesandbox", "SANDBOX_MAX_MEMORY_MB": 64,
+                            "SANDLOT_API_KEY": KEY},
+            "volumes": [carried], "ports": ["127.0.0.1:3000:3000"],
+            "healthcheck": {"test": ["CMD", "node", "-e", check], "interval": "1s", "retries": 120}},
+        "dify": {
+            "image": IMAGE, "command": "serve --as dify",
+            "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 5},
+            "volumes": [carried, "./conf:/conf"], "ports": ["127.0.0.1:8194:8194"],
+            "healthcheck": {"test": ["CMD", "curl", "-f", "http://localhost:8194/health"],
+                            "interval": "1s", "retries": 120}},
+    }}))
+    compose = functools.partial(docker_compose, "-f", tmp_path / "compose.json")
+    try:
+        compose("up", "--wait")
+        fastgpt = FastGpt(Deployed("127.0.0.1", 3000, "codesandbox"))
+        assert fastgpt.value("js", "const main = ({ a }) => require('lodash').sum(a)", {"a": [1, 2]}) == 3
+        assert "limit: 114MB" in fastgpt.message("python", "def main(): bytearray(b'x') * 2 ** 27")
+        aws = Lambda(sdk, Deployed("127.0.0.1", 3000))
+        aws.create("f", {"index.mjs": "export const handler = async (event) => event"})
+        assert aws.result("f", 7) == 7
+
+        dify = Dify(Deployed("127.0.0.1", 8194, "dify-sandbox"))
+        assert dify.node("jinja2", "{{ a }}!", {"a": 1}) == "1!"
+        assert dify.node("nodejs", "function main({ a }) { return { a } }", {"a": 1}) == {"a": 1}
+        assert "No such file" in dify.run("python3", "open('/conf/config.yaml')")["error"]
+        assert "Permission denied" in dify.run("python3", "open('/tmp/a', 'w')")["error"]
+        assert "internal" in dify.stdout("python3", """
+            import requests
+            print(requests.get("http://127.0.0.1:8194/health").text)""")
+        assert "basic_isolation" in compose("logs", "dify") and "cold_path" not in compose("logs")
+        assert "WEAKER" in compose("exec", "-T", "dify", "sandlot", "doctor")
+
+        keyless = subprocess.run(["docker", "run", "--rm", "--network=none", "--cap-add=SYS_ADMIN",
+                                  "--security-opt=apparmor=unconfined", "-v", carried, IMAGE, "serve",
+                                  "--as=fastgpt"], capture_output=True, text=True, timeout=PATIENCE)
+        assert keyless.returncode == 2 and "0.0.0.0:3000" in keyless.stderr
+    finally:
+        print(compose("logs")), compose("down", "--volumes")

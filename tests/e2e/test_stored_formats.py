@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 from harness import PATIENCE, ROOT, outputs, sandlot
+from platforms import Lambda
 from workspaces import CUT_OFF, Workspace
 
 FORMATS = ROOT / "tests/e2e/formats"
@@ -61,6 +62,16 @@ def test_a_database_of_the_third_schema_opens_whole(start_daemon, old_data, tmp_
     shutil.copytree(FORMATS / "archives-1", tmp_path / "data/archives")
     daemon = start_daemon(vault_key="v" * 32)
     assert Workspace(daemon, user="ann").sh("cat 表.txt", chat="c1") == "内容"
+
+
+def test_functions_and_access_keys_of_the_fourth_schema_open_whole(
+        start_daemon, old_data, tmp_path, sdk):
+    old_data.executescript((FORMATS / "schema-4.sql").read_text())
+    shutil.copytree(FORMATS / "functions-4", tmp_path / "data/functions")
+    aws = Lambda(sdk, start_daemon(vault_key="v" * 32), "SLAK98C401FD8BB6A9C1",
+                 "ef2c86c3e78810183bd7141d3ff1e7c21d615d0a")
+    assert aws.result("greet", "表") == "hush 表"
+    assert aws.ok("GetFunction", FunctionName="greet")["Configuration"]["Timeout"] == 900
 
 
 AS_THE_SECOND_SCHEMA = """

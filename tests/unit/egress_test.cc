@@ -103,7 +103,7 @@ TEST(EgressPolicy, RefusesSettingsThatCannotMeanWhatTheySay) {
   for (const char* entry : {"https://example.com", "10.0.0.0/33", "10.0.0", "*", "a.com:443"}) {
     EXPECT_THAT(Verdict({.deny = {entry}}, "", ""), HasSubstr("is not a domain")) << entry;
   }
-  EXPECT_THAT(Verdict({.proxy = "socks5://a:1"}, "", ""), HasSubstr("must be http://"));
+  EXPECT_THAT(Verdict({.proxy = "https://a:1"}, "", ""), HasSubstr("must be http://"));
   EXPECT_THAT(Verdict({.leave_addresses_to_proxy = true}, "", ""),
               HasSubstr("needs network.proxy"));
   EXPECT_THAT(

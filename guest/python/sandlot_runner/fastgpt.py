@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import _signal as signal  # type: ignore[import]  # Its wrapper would enlarge every fork server.
 import json
 import math
 import os
 import re
-import signal
 import sys
 import time
 from collections.abc import Callable

@@ -13,8 +13,9 @@ void DescribeNativeBackend(const RunLimits& limits, const NativeOptions& options
                            std::uint64_t concurrency, JailSpec& spec) {
   spec.guest_files = GuestFiles();
   for (const Runtime& runtime : Runtimes()) {
-    std::vector<std::string>& arguments =
-        spec.programs.emplace_back(ProgramFor(runtime, limits)).arguments;
+    auto& [arguments, environment] = spec.programs.emplace_back(ProgramFor(runtime, limits));
+    // With no /proc, this is how a Node of the operator's finds its libraries.
+    if (spec.is_basic) environment.emplace_back("LD_ORIGIN_PATH=/opt/node/bin");
     if (runtime.role == Runtime::Role::kCold)
       arguments.insert(arguments.begin(), std::string(kGuestFilesDirectory) + "/cold-server");
   }
