@@ -38,13 +38,17 @@ sandlot_library(function sandlot_archive sandlot_backend sandlot_project)
 sandlot_library(flow sandlot_run)
 sandlot_library(skill sandlot_archive sandlot_project PkgConfig::Yaml)
 sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_skill)
+include(context/library.cmake)
 sandlot_library(api/preview sandlot_workspace)
-sandlot_library(api/native sandlot_api_preview sandlot_flow)
+sandlot_library(api/native sandlot_api_preview sandlot_context sandlot_flow)
+sandlot_library(api/mcp sandlot_api_preview sandlot_context)
+sandlot_library(api/ide sandlot_api_preview)
 sandlot_library(api/platform sandlot_run)
 sandlot_library(api/fastgpt sandlot_api_platform)
 sandlot_library(api/dify sandlot_api_platform)
 sandlot_library(api/lambda sandlot_api_platform sandlot_function)
-sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_lambda sandlot_api_native
+sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_ide sandlot_api_lambda
+  sandlot_api_mcp sandlot_api_native
   sandlot_backend_docker sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
   PkgConfig::Toml PkgConfig::Yaml)
 

@@ -85,6 +85,14 @@ Result<int> ImportWorkspaceCommand(const Settings& settings,
 Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options);
 Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options);
 
+struct McpCommandOptions {
+  std::string url;
+  std::string app;
+  std::string user;
+  std::string chat;
+};
+Result<int> McpCommand(const Settings& settings, const McpCommandOptions& options);
+
 struct ImageCommandOptions {
   std::string file;
   std::string name;

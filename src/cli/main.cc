@@ -33,6 +33,7 @@ class CommandLine {
     AddRunAndFlow();
     Add(app_, "doctor", "Check each isolation layer on this host", DoctorCommand);
     AddWorkspaces();
+    AddMcp();
     AddKeysAndProjects();
     AddSecrets();
     AddImages();
@@ -179,6 +180,16 @@ class CommandLine {
     }
   }
 
+  void AddMcp() {
+    CLI::App& mcp =
+        Add(app_, "mcp", "Give an MCP client a workspace, over stdio", McpCommand, mcp_);
+    mcp.add_option("--url", mcp_.url, "The daemon; by default server.listen")
+        ->envname("SANDLOT_URL");
+    mcp.add_option("--app", mcp_.app, "The workspace's app");
+    mcp.add_option("--user", mcp_.user, "The workspace's user");
+    mcp.add_option("--chat", mcp_.chat, "Work in this chat's directory");
+  }
+
   void AddKeysAndProjects() {
     CLI::App& key = AddGroup("key", "Projects' API keys");
     CLI::App& create =
@@ -242,6 +253,7 @@ class CommandLine {
   RunOptions run_;
   ProjectOptions project_;
   WorkspaceCommandOptions workspace_;
+  McpCommandOptions mcp_;
   ImageCommandOptions image_;
 };
 

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <list>
 
+#include "api/ide/agent_proxy.h"
+#include "api/mcp/mcp_api.h"
 #include "api/native/native_api.h"
 #include "base/await.h"
 #include "base/log.h"
@@ -141,6 +143,7 @@ class Shutdown {
 }  // namespace
 
 Result<int> ServeCommand(const Settings& settings, bool greet) {
+  TRY(AgentProxy::Check(settings.agent_proxy));
   UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
   const ServedImage image = TRY(ServedImage::Choose(settings));
   const Footprint footprint = TRY(FindFootprint(settings));
@@ -172,8 +175,9 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   Router router;
   Router preview_router;
-  const Previews previews(preview_listener.socket ? preview_router : router, preview_listener.port,
-                          settings.previews, services->storage(), services->workspaces());
+  Router& guests_router = preview_listener.socket ? preview_router : router;
+  const Previews previews(guests_router, preview_listener.port, settings.previews,
+                          services->storage(), services->workspaces());
   // Its connections need no key, so they must not use up the API's. A shutdown does not wait for
   // them.
   std::optional<HttpServer> preview_server;
@@ -183,6 +187,9 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   }
   NativeApi api(router, services->runs(), services->workspaces(), previews, keys, image.Describe());
   const PlatformDoors platforms(router, services->runs(), *engine, settings, image, keys.api);
+  McpApi mcp(router, services->storage(), services->workspaces(), previews, keys.api);
+  AgentProxy agent_proxy(router, guests_router, services->storage(), services->workspaces(),
+                         settings.agent_proxy);
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());

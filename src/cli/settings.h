@@ -8,6 +8,7 @@
 
 #include "api/dify/dify_api.h"
 #include "api/fastgpt/fastgpt_api.h"
+#include "api/ide/options.h"
 #include "api/lambda/lambda_api.h"
 #include "api/preview/previews.h"
 #include "backend/docker/docker.h"
@@ -64,6 +65,7 @@ struct Settings {
   FastGptOptions fastgpt;
   DifyOptions dify;
   LambdaOptions lambda;
+  AgentProxyOptions agent_proxy;
   WorkspaceOptions workspaces;
   NativeWorkspaceSettings native_workspaces;
   PreviewOptions previews;

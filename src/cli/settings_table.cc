@@ -70,6 +70,12 @@ std::vector<Setting> DoorTable(Settings& settings) {
       {"lambda.timeout_seconds", &settings.lambda.timeout, 0.001, 900},
       {"lambda.memory_mib", &settings.lambda.memory.count, 32, 10240},
       {"lambda.unpacked_mib", &settings.lambda.unpacked.count, 0, kTiB},
+      {"agent_proxy.app_url", &settings.agent_proxy.app_url},
+      {"agent_proxy.secret", &settings.agent_proxy.secret},
+      {"agent_proxy.project", &settings.agent_proxy.project},
+      {"agent_proxy.timeout_seconds", &settings.agent_proxy.timeout, 0.001, 3600},
+      {"agent_proxy.cache_seconds", &settings.agent_proxy.cache_time, 0, 3600},
+      {"agent_proxy.keepalive_seconds", &settings.agent_proxy.keepalive_time, 0.05, 3600},
   };
 }
 

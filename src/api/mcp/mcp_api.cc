@@ -1,0 +1,7 @@
+#include "api/mcp/mcp_api.h"
+
+namespace sandlot {
+
+McpApi::McpApi(Router&, Storage&, WorkspaceService&, const Previews&, std::string) {}
+
+}  // namespace sandlot

@@ -1,0 +1,1 @@
+sandlot_library(context sandlot_workspace)
