@@ -43,12 +43,15 @@ sandlot_library(api/preview sandlot_workspace)
 sandlot_library(api/native sandlot_api_preview sandlot_context sandlot_flow)
 sandlot_library(api/mcp sandlot_api_preview sandlot_context)
 sandlot_library(api/ide sandlot_api_preview)
+sandlot_library(api/provider sandlot_api_preview)
+sandlot_library(api/opensandbox sandlot_api_provider)
+sandlot_library(api/devbox sandlot_api_provider)
 sandlot_library(api/platform sandlot_run)
 sandlot_library(api/fastgpt sandlot_api_platform)
 sandlot_library(api/dify sandlot_api_platform)
 sandlot_library(api/lambda sandlot_api_platform sandlot_function)
 sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_ide sandlot_api_lambda
-  sandlot_api_mcp sandlot_api_native
+  sandlot_api_devbox sandlot_api_mcp sandlot_api_native sandlot_api_opensandbox
   sandlot_backend_docker sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
   PkgConfig::Toml PkgConfig::Yaml)
 

@@ -45,7 +45,7 @@ std::string Codename() {
 }
 
 // Failures are left to whatever needs these, since a workspace must start with its disk full.
-void PrepareDirectories(User user) {
+void PrepareDirectories(User user, bool keeps_owner) {
   std::error_code ignored;
   std::filesystem::remove_all(kLogDirectory, ignored);
   for (const std::string directory : {kLogDirectory, kShellDirectory, "/run/lock"}) {
@@ -53,7 +53,7 @@ void PrepareDirectories(User user) {
   }
   ::chmod("/run/lock", 01777);
   std::ignore = ::lchown(kShellDirectory, user.uid, user.gid);
-  std::ignore = ::lchown(std::string(kVolumePath).c_str(), user.uid, user.gid);
+  if (!keeps_owner) std::ignore = ::lchown(std::string(kVolumePath).c_str(), user.uid, user.gid);
 }
 
 }  // namespace
@@ -75,7 +75,8 @@ Result<Json> Configure(Agent& agent, const Json& request) {
     return Fail(fmt::format("run_as: this back end has only the user {}", ::geteuid()),
                 ErrorKind::kUnsupported);
   }
-  if (!std::exchange(agent.is_configured, true)) PrepareDirectories(account.user);
+  if (!std::exchange(agent.is_configured, true))
+    PrepareDirectories(account.user, IsTrue(request["keeps_owner"]));
   agent.user = account.user;
   agent.limits = request["limits"];
   agent.is_dedicated = IsTrue(request["dedicated"]);
@@ -95,6 +96,10 @@ Result<Json> Configure(Agent& agent, const Json& request) {
     if (!Exists(path)) TRY(CreateFile(path, content, 0644));
   }
   return EmptyObject();
+}
+
+User UserWithId(uid_t uid) {
+  return FindAccount(std::to_string(uid)).value_or(Account{{uid, uid}}).user;
 }
 
 std::string BaseOf(const Agent& agent, const Json& request) {

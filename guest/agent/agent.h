@@ -41,6 +41,8 @@ struct Agent {
 
 Result<Json> Configure(Agent& agent, const Json& request);
 
+User UserWithId(uid_t uid);  // With the group that /etc/passwd gives it, or that of its number.
+
 // The directory that a request's paths start from, relative to the volume. Empty, or ends in "/".
 std::string BaseOf(const Agent& agent, const Json& request);
 

@@ -21,6 +21,7 @@ namespace {
 
 // For output that is still on its way through a child, such as `tee`, when the command exits.
 constexpr Milliseconds kGrace{100};
+constexpr Seconds kTimeToTidy{3};
 constexpr std::size_t kLargestPipe = 1 << 20;
 constexpr int kTimedOut = 124;  // As timeout(1) has it.
 constexpr int kSignalled = 128;
@@ -44,7 +45,8 @@ bool IsDiskFull() {
 
 Output MakeOutput(const Agent& agent, const Json& request, std::string_view name) {
   const std::string path = fmt::format("{}/{}.{}", kLogDirectory, request["id"].String(), name);
-  const bool has_log = !IsTrue(request["terminal"]) && request["tool"].is(Json::Kind::kNull);
+  const bool has_log = !IsTrue(request["terminal"]) && request["tool"].is(Json::Kind::kNull) &&
+                       NumberOf(request["output_bytes"]) > 0;
   return {path, NumberOf(request["output_bytes"]),
           has_log ? NumberOf(agent.limits["log_bytes"]) : 0};
 }
@@ -101,7 +103,8 @@ Result<> Command::Start(const Json& request) {
       TRY(job.has_terminal ? OpenTerminal(request) : OpenPipes(IsTrue(request["stdin"])));
   // Or it could not open /dev/stdout.
   for (const UniqueFd& end : ends) std::ignore = ::fchown(end.get(), job.user.uid, job.user.gid);
-  Supervisor started = TRY(spawner_.Launch(job, {ends[0].get(), ends[1].get(), ends[2].get()}));
+  const int errors = ends[IsTrue(request["merges_output"]) ? 1 : 2].get();
+  Supervisor started = TRY(spawner_.Launch(job, {ends[0].get(), ends[1].get(), errors}));
   spawner_.Refill(Milliseconds(5));
   supervisor_pid_ = started.pid;
   supervisor_.emplace(agent_.loop, std::move(started.socket)).WhenReadable([this] {
@@ -196,6 +199,12 @@ void Command::Signal(int signal) const {
   if (supervisor_) SignalDescendants(supervisor_pid_, signal);
 }
 
+void Command::Interrupt() {
+  Signal(SIGTERM);
+  if (supervisor_ && !next_kill_.pending())
+    next_kill_.Start(kTimeToTidy, [this] { Kill("killed", "it was killed on request"); });
+}
+
 void Command::Kill(const std::string& kind, const std::string& message) {
   if (!supervisor_) return;
   if (!exit_code_ && error_kind_.empty())
@@ -223,6 +232,7 @@ void Command::OnSupervisor() {
   if (has_finished_) return Tell(&Observer::on_over);
   if (!exit_code_) {
     exit_code_ = WIFSIGNALED(status) ? kSignalled + WTERMSIG(status) : WEXITSTATUS(status);
+    was_signalled_ = WIFSIGNALED(status);
     duration_ = Clock::now() - start_;
     deadline_.Start(kGrace, [this] { Finish(); });
   }
@@ -274,6 +284,7 @@ JsonWriter& Command::WriteSummary(JsonWriter& json) const {
   json.Member("status", has_finished_ ? "exited" : "running").Key("exit_code");
   if (!has_finished_) return json.Value(Json());
   json.Value(exit_code_.value_or(0)).Member("wall_ms", duration_.count());
+  if (was_signalled_) json.Member("signalled", true);
   if (error_kind_.empty()) return json;
   json.Key("error").BeginObject().Member("kind", error_kind_);
   return json.Member("message", error_message_).EndObject();

@@ -37,7 +37,8 @@ class Command {
   // Kills its whole process tree, and reports `kind` as the cause if it had not finished.
   void Kill(const std::string& kind, const std::string& message);
   void Signal(int signal) const;
-  void HangUp();  // Closes its terminal.
+  void Interrupt();  // SIGTERM, and a kill a little later.
+  void HangUp();     // Closes its terminal.
 
   JsonWriter& WriteSummary(JsonWriter& json) const;
   Json Describe() const;
@@ -89,6 +90,7 @@ class Command {
   pid_t supervisor_pid_ = -1;
   std::optional<Watch> supervisor_;
   std::optional<int> exit_code_;
+  bool was_signalled_ = false;
   bool has_finished_ = false;
   std::string error_kind_;
   std::string error_message_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "agent/job.h"
 #include "agent/transfer.h"
@@ -28,6 +29,18 @@ struct Attachment final : Operation {
   std::unique_ptr<Operation> observation;
   std::function<void(Command&)> on_left;
 };
+
+Result<> CheckShellExists(const Json& request) {
+  const std::string shell = request["shell"].String();
+  if (!IsTrue(request["shell_exists"]) || Exists(ShellStatePath(shell))) return {};
+  return Fail("there is no session " + Quoted(shell), ErrorKind::kNotFound);
+}
+
+Result<> CheckDirectory(const std::string& path) {
+  if (std::error_code unused; path.empty() || std::filesystem::is_directory(path, unused))
+    return {};
+  return Invalid(fmt::format("the working directory {} does not exist", Quoted(ToUtf8(path))));
+}
 
 Call Done(Stream& stream, const Json& result) {
   stream.Finish(result);
@@ -83,6 +96,8 @@ Result<std::shared_ptr<Command>> Commands::StartUnlisted(const Json& request) {
 }
 
 Call Commands::Exec(const Json& request, Stream& stream) {
+  TRY(CheckShellExists(request));
+  if (IsTrue(request["expands"])) TRY(CheckDirectory(DirectoryOf(agent_, request)));
   const std::shared_ptr<Command> started = TRY(Start(request));
   Command& command = *started;
   const bool is_background = IsTrue(request["background"]);
@@ -102,9 +117,9 @@ Call Commands::Exec(const Json& request, Stream& stream) {
   if (is_background) return Attach(started, {}, &Command::EndInput);
   if (is_streamed)
     stream.Note(JsonWriter().BeginObject().Member("id", command.id()).EndObject().TakeJson());
-  const auto on_left = [is_terminal](Command& left) {
+  const auto on_left = [is_terminal, stays = IsTrue(request["outlives_caller"])](Command& left) {
     if (is_terminal) return left.HangUp();
-    if (!left.has_finished()) left.Kill("killed", "its caller hung up");
+    if (!left.has_finished() && !stays) left.Kill("killed", "its caller hung up");
   };
   return Attach(started,
                 {.stream = is_streamed ? &stream : nullptr,
@@ -115,7 +130,9 @@ Call Commands::Exec(const Json& request, Stream& stream) {
 
 Result<std::shared_ptr<Command>> Commands::Find(const Json& request) const {
   const std::string id = request["id"].String();
-  const auto found = std::ranges::find(commands_, id, &Command::id);
+  auto found = std::ranges::find(commands_, id, &Command::id);
+  if (found == commands_.end() && IsTrue(request["interrupts"]) && !id.empty())
+    found = std::ranges::find(commands_, id, &Command::held_shell);
   if (found != commands_.end()) return *found;
   return Fail(
       fmt::format("there is no command {}; a workspace remembers its last {} until it stops",
@@ -140,6 +157,11 @@ Call Commands::Get(const Json& request, Stream& stream) {
 
 Call Commands::Kill(const Json& request, Stream& stream) {
   const std::shared_ptr<Command> command = TRY(Find(request));
+  if (IsTrue(request["interrupts"])) {
+    if (command->is_over()) return Fail("the command has ended", ErrorKind::kConflict);
+    command->Interrupt();
+    return Done(stream, EmptyObject());
+  }
   const int signal = NumberOf<int>(request["signal"]);
   if (signal != SIGKILL || command->is_over()) {
     command->Signal(signal);
@@ -175,6 +197,7 @@ Call Commands::ReadLog(const Json& request, Stream& stream) {
 
 Call Commands::ForgetShell(const Json& request, Stream& stream) {
   const std::string shell = request["shell"].String();
+  TRY(CheckShellExists(request));
   TRY(CheckShellIsFree(shell));
   ::unlink(ShellStatePath(shell).c_str());
   return Done(stream, Json::FromTrustedText(R"({"deleted":true})"));

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/files.h"
+#include "channel/bridge.h"
 
 namespace sandlot::agent {
 
@@ -23,13 +24,27 @@ Result<Draft> Draft::Begin(const std::string& path, bool keep_both) {
     errno = EISDIR;
     return FileError("write", path);
   }
-  draft.file_ = UniqueFd(::openat(parent.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0644));
-  if (!draft.file_) return FileError("write", path);
+  TRY(draft.OpenNew());
   if (is_taken && !keep_both && S_ISREG(old.st_mode)) {
     std::ignore = ::fchown(draft.file_.get(), old.st_uid, old.st_gid);
     TRY(draft.SetMode(old.st_mode));
   }
   return draft;
+}
+
+Result<> Draft::OpenNew() {
+  const int parent = entry_.parent.get();
+  if (IsOnVolume(entry_.parent)) {
+    file_ = UniqueFd(::openat(parent, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0644));
+    return file_ ? Result<>() : FileError("write", path_);
+  }
+  std::string name = fmt::format("{}/{}XXXXXX", ProcPath(parent), kDraftPrefix);
+  file_ = UniqueFd(::mkostemp(name.data(), O_CLOEXEC));
+  if (!file_) return FileError("write", path_);
+  placeholder_ = std::make_unique<Placeholder>();
+  placeholder_->parent = Duplicate(entry_.parent);
+  placeholder_->name = name.substr(name.rfind('/') + 1);
+  return SetMode(0644);
 }
 
 Result<> Draft::SetMode(mode_t mode) const {
@@ -67,7 +82,7 @@ Result<std::string> Draft::LinkUnderFreeName() const {
 Result<Json> Draft::Commit() const {
   const int parent = entry_.parent.get();
   if (::fsync(file_.get()) != 0) return FileError("save", path_);
-  const std::string name = TRY(LinkUnderFreeName());
+  const std::string name = placeholder_ ? placeholder_->name : TRY(LinkUnderFreeName());
   // Now, since someone else may move or remove it as soon as it has its name.
   Result<Json> described = DescribeEntry(
       parent, name, keep_both_ ? path_.substr(0, path_.rfind('/') + 1) + name : path_);

@@ -17,12 +17,21 @@ class Draft {
   Result<Json> Commit() const;  // Describes the file.
 
  private:
+  // Outside the volume, a file system may not have files without names.
+  struct Placeholder {
+    ~Placeholder() { ::unlinkat(parent.get(), name.c_str(), 0); }
+    UniqueFd parent;
+    std::string name;
+  };
+
+  Result<> OpenNew();
   Result<std::string> LinkUnderFreeName() const;
 
   std::string path_;
   bool keep_both_ = false;
   Entry entry_;
   UniqueFd file_;
+  std::unique_ptr<Placeholder> placeholder_;
   off_t size_ = 0;
   off_t flushing_from_ = 0;
 };

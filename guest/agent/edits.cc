@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "agent/draft.h"
+#include "agent/owners.h"
 #include "base/files.h"
 
 namespace sandlot::agent {
@@ -54,7 +55,8 @@ bool IsCrLf(std::string_view text) { return text.contains('\n') && WithCrLf(text
 
 Result<Json> Stat(const FileRequest& request) {
   const std::string path = request.Path();
-  const Entry entry = path.empty() ? Entry{TRY(OpenDirectory("")), "."} : TRY(FindEntry(path));
+  const Entry entry =
+      path.empty() || path == "/" ? Entry{TRY(OpenDirectory(path)), "."} : TRY(FindEntry(path));
   return DescribeEntry(entry.parent.get(), entry.name, path);
 }
 
@@ -69,6 +71,20 @@ Result<Json> Resolve(const FileRequest& request) {
 
 Result<Json> MakeDirectory(const FileRequest& request) {
   return DescribeEntry(TRY(MakeDirectories(request.Path())).get(), ".", request.Path());
+}
+
+Result<Json> SetPermissions(const FileRequest& request) {
+  const std::string path = request.Path();
+  const UniqueFd located = TRY(Locate(path));
+  const std::string name = ProcPath(located.get());
+  const std::optional<unsigned> owner = IdOfOwner(kUserTable, request["owner"].String());
+  const std::optional<unsigned> group = IdOfOwner(kGroupTable, request["group"].String());
+  // The owner comes first, since changing that clears the set-id bits.
+  if ((owner || group) && ::chown(name.c_str(), owner.value_or(-1), group.value_or(-1)) != 0)
+    return FileError("set the owner of", path);
+  const auto mode = NumberOf<mode_t>(request["mode"]);
+  if (mode != 0 && ::chmod(name.c_str(), mode) != 0) return FileError("set the mode of", path);
+  return EmptyObject();
 }
 
 Result<Json> Move(const FileRequest& request) {
@@ -91,7 +107,8 @@ Result<Json> Delete(const FileRequest& request) {
   const std::string path = request.Path();
   const auto [parent, name] = TRY(FindEntry(path));
   if (::unlinkat(parent.get(), name.c_str(), 0) != 0 &&
-      (errno != EISDIR || ::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR) != 0)) {
+      (errno != EISDIR || IsTrue(request["no_directory"]) ||
+       ::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR) != 0)) {
     if (errno != ENOTEMPTY) return FileError("delete", path);
     if (!IsTrue(request["recursive"])) {
       return Fail(Quoted(path) + " is not empty; add recursive=true", ErrorKind::kConflict);
@@ -120,6 +137,8 @@ Result<Json> ReplaceText(const FileRequest& request) {
   const std::string fresh = request["new"].String();
   const Replaced replaced = IsCrLf(text) ? ReplaceAll(text, WithCrLf(old), WithCrLf(fresh))
                                          : ReplaceAll(text, old, fresh);
+  if (replaced.count == 0 && IsTrue(request["may_miss"]))
+    return Json::FromTrustedText(R"({"replaced":0})");
   if (replaced.count == 0)
     return Fail(Quoted(path) + " does not have that text", ErrorKind::kConflict);
   if (replaced.text.size() > kLargestEdit.bytes()) return TooLargeToEdit(path);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/wide_path.h"
 #include "base/embedded_file.h"
 #include "channel/agent.h"
 
@@ -38,9 +39,14 @@ std::string ShellStatePath(const std::string& name) {
   return fmt::format("{}/{}.sh", kShellDirectory, name);
 }
 
+std::string DirectoryOf(const Agent& agent, const Json& request) {
+  const std::string given = request["directory"].String();
+  return given.empty() || !IsTrue(request["expands"]) ? given : WidePath(given, agent.environment);
+}
+
 Job PlanJob(const Agent& agent, const Json& request) {
   const Variables own = VariablesOf(request["environment"]);
-  const std::string directory = request["directory"].String();
+  const std::string directory = DirectoryOf(agent, request);
   const std::string shell = request["shell"].String();
   Job job{.tool = request["tool"],
           .environment = shell.empty() ? own : Variables(),
@@ -49,6 +55,8 @@ Job PlanJob(const Agent& agent, const Json& request) {
           .has_terminal = IsTrue(request["terminal"]),
           .user = agent.user};
   job.directory = directory.starts_with('/') ? directory : job.directory + directory;
+  if (!request["uid"].is(Json::Kind::kNull)) job.user = UserWithId(NumberOf<uid_t>(request["uid"]));
+  if (!request["gid"].is(Json::Kind::kNull)) job.user.gid = NumberOf<gid_t>(request["gid"]);
   job.environment.insert(agent.from_startup.begin(), agent.from_startup.end());
   job.environment.insert(agent.environment.begin(), agent.environment.end());
   if (job.has_terminal) job.environment.emplace("TERM", "xterm-256color");

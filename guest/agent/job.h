@@ -5,6 +5,9 @@
 
 namespace sandlot::agent {
 
+// Empty if the request names none.
+std::string DirectoryOf(const Agent& agent, const Json& request);
+
 Job PlanJob(const Agent& agent, const Json& request);
 
 // Where a named shell keeps its directory, variables and functions between commands.

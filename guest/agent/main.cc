@@ -16,6 +16,7 @@
 #include "agent/startup.h"
 #include "agent/tools.h"
 #include "agent/transfer.h"
+#include "agent/usage.h"
 #include "agent/watch.h"
 #include "base/files.h"
 #include "channel/agent.h"
@@ -58,6 +59,8 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands, ProxyP
       {"resolve", on_files(Resolve)},
       {"stat", on_files(Stat)},
       {"mkdir", on_files(MakeDirectory)},
+      {"chmod", on_files(SetPermissions)},
+      {"usage", on_files(MeasureUsage)},
       {"move", on_files(Move)},
       {"delete", on_files(Delete)},
       {"replace", on_files(ReplaceText)},

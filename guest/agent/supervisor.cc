@@ -83,8 +83,9 @@ Result<> Settle(const Json& job) {
     return SystemError("take the terminal");
   }
   const auto uid = NumberOf<uid_t>(job["uid"]);
-  if (uid != ::geteuid() && (::setgroups(0, nullptr) != 0 ||
-                             ::setgid(NumberOf<gid_t>(job["gid"])) != 0 || ::setuid(uid) != 0)) {
+  const auto gid = NumberOf<gid_t>(job["gid"]);
+  const bool is_other = uid != ::geteuid() || (uid == 0 && gid != ::getegid());
+  if (is_other && (::setgroups(0, nullptr) != 0 || ::setgid(gid) != 0 || ::setuid(uid) != 0)) {
     return SystemError("become user", std::to_string(uid));
   }
   const std::string directory = job["directory"].String();

@@ -7,21 +7,41 @@
 namespace sandlot::agent {
 namespace {
 
+// The part of a file that is sent as if it were the whole.
+struct Excerpt {
+  UniqueFd file;
+  off_t begin = 0;
+  off_t end = std::numeric_limits<off_t>::max();
+};
+
+// Where the line `count` lines after the one at `from` starts, or the end of the file.
+Result<off_t> SkipLines(const FileRequest& request, int file, off_t from, std::uint64_t count) {
+  std::string buffer(count > 0 ? 128 << 10 : 0, '\0');
+  for (ssize_t size = 0;
+       count > 0 && (size = ::pread(file, buffer.data(), buffer.size(), from)) > 0;) {
+    TRY(request.CheckWanted());
+    for (ssize_t i = 0; i < size && count > 0; ++i, ++from) count -= buffer[i] == '\n' ? 1 : 0;
+  }
+  return from;
+}
+
 class Sending final : public Operation {
  public:
   explicit Sending(Stream& stream) : stream_(stream) {}
 
-  void Begin(UniqueFd file) {
-    file_ = std::move(file);
+  void Begin(Excerpt excerpt) {
+    file_ = std::move(excerpt.file);
     struct stat status{};
     ::fstat(file_.get(), &status);
     const std::string version = fmt::format("{:x}-{:x}-{:x}.{:x}", status.st_ino, status.st_size,
                                             status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
     JsonWriter json;
-    json.BeginObject().Member("size", status.st_size).Member("version", version);
+    json.BeginObject()
+        .Member("size", std::min(status.st_size, excerpt.end) - excerpt.begin)
+        .Member("version", version);
     stream_.Note(json.EndObject().TakeJson());
-    stream_.Listen({.on_note = [this](const Json& range) {
-      offset_ = NumberOf<off_t>(range["offset"]);
+    stream_.Listen({.on_note = [this, begin = excerpt.begin](const Json& range) {
+      offset_ = begin + NumberOf<off_t>(range["offset"]);
       left_ = NumberOf(range["size"]);
       stream_.Listen({.on_room = [this] { Send(); }});
       Send();
@@ -125,31 +145,40 @@ Result<UniqueFd> OpenForReading(const FileRequest& request) {
   return IsDirectory(located) ? UniqueFd() : OpenFile(located, path);
 }
 
+Result<Excerpt> OpenExcerpt(const FileRequest& request) {
+  Excerpt excerpt{.file = TRY(OpenForReading(request))};
+  const int file = excerpt.file.get();
+  excerpt.begin = TRY(SkipLines(request, file, 0, NumberOf(request["skipped_lines"])));
+  if (const std::uint64_t lines = NumberOf(request["lines"]); lines > 0)
+    excerpt.end = TRY(SkipLines(request, file, excerpt.begin, lines));
+  return excerpt;
+}
+
 }  // namespace
 
 std::unique_ptr<Operation> SendFile(UniqueFd file, Stream& stream) {
   auto sending = std::make_unique<Sending>(stream);
-  sending->Begin(std::move(file));
+  sending->Begin({.file = std::move(file)});
   return sending;
 }
 
 Call ReadFileCall(Agent& agent, const Json& request, Stream& stream) {
   auto sending = std::make_unique<Sending>(stream);
   sending->opening = agent.workers.Run(
-      [given = FileRequest{request, BaseOf(agent, request)}, user = agent.user] {
+      [given = FileRequestOf(agent, request), user = agent.user] {
         ActAs(user);
-        return OpenForReading(given);
+        return OpenExcerpt(given);
       },
-      [&stream, &sending = *sending](Result<UniqueFd> file) {
+      [&stream, &sending = *sending](Result<Excerpt> file) {
         if (!file) return stream.Finish(std::unexpected(file.error()));
-        if (!*file) return stream.Finish(Json::FromTrustedText(R"({"is_directory":true})"));
+        if (!file->file) return stream.Finish(Json::FromTrustedText(R"({"is_directory":true})"));
         sending.Begin(*std::move(file));
       });
   return sending;
 }
 
 Call WriteFileCall(Agent& agent, const Json& request, Stream& stream) {
-  return std::make_unique<Receiving>(agent, FileRequest{request, BaseOf(agent, request)}, stream);
+  return std::make_unique<Receiving>(agent, FileRequestOf(agent, request), stream);
 }
 
 }  // namespace sandlot::agent

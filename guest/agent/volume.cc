@@ -2,12 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include <climits>
 
+#include "agent/owners.h"
+#include "agent/wide_path.h"
 #include "base/wall_time.h"
 #include "channel/agent.h"
 
@@ -33,7 +37,13 @@ Result<UniqueFd> LocateFrom(int directory, const std::string& path, std::string_
   UniqueFd found(static_cast<int>(
       ::syscall(SYS_openat2, directory, path.empty() ? "." : path.c_str(), &how, sizeof how)));
   if (!found) return FileError("find", shown);
-  if (const auto mount = MountOf(found.get()); mount && mount == MountOf(VolumeFd())) return found;
+  if (IsOnVolume(found)) return found;
+  if (shown.starts_with('/')) {
+    struct statfs kind{};
+    if (::fstatfs(found.get(), &kind) == 0 && kind.f_type != PROC_SUPER_MAGIC) return found;
+    return Fail(Quoted(ToUtf8(shown)) + " is in /proc; read that with a command",
+                ErrorKind::kForbidden);
+  }
   return Fail(fmt::format("{} leads outside {}", Quoted(ToUtf8(shown)), kVolumePath),
               ErrorKind::kForbidden);
 }
@@ -53,8 +63,9 @@ std::pair<std::string, std::string> SplitLast(const std::string& path) {
 Result<Entry> EntryIn(Result<UniqueFd> (*open_parent)(const std::string&),
                       const std::string& path) {
   if (path.empty()) return Invalid(fmt::format("this cannot be done to {} itself", kVolumePath));
+  if (path == "/") return Invalid("this cannot be done to / itself");
   auto [parent, name] = SplitLast(path);
-  if (!parent.empty()) parent.pop_back();
+  if (parent.size() > 1) parent.pop_back();
   return Entry{.parent = TRY(open_parent(parent)), .name = std::move(name)};
 }
 
@@ -62,6 +73,14 @@ std::optional<std::string> ReadLink(int parent, const std::string& name) {
   std::string target(PATH_MAX, '\0');
   const ssize_t size = ::readlinkat(parent, name.c_str(), target.data(), target.size());
   return size < 0 ? std::nullopt : std::optional(target.substr(0, size));
+}
+
+std::optional<WallTime> BirthOf(int parent, const std::string& name) {
+  struct statx status{};
+  ::statx(parent, name.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status);
+  if ((status.stx_mask & STATX_BTIME) == 0) return std::nullopt;
+  return WallTime(std::chrono::seconds(status.stx_btime.tv_sec) +
+                  std::chrono::microseconds(status.stx_btime.tv_nsec / 1000));
 }
 
 }  // namespace
@@ -92,6 +111,11 @@ std::string RealPathOf(const UniqueFd& located) {
   return path.substr(std::min(path.size(), kVolumePath.size() + 1));
 }
 
+bool IsOnVolume(const UniqueFd& located) {
+  const auto mount = MountOf(located.get());
+  return mount && mount == MountOf(VolumeFd());
+}
+
 bool IsDirectory(const UniqueFd& located) {
   struct stat status{};
   return ::fstat(located.get(), &status) == 0 && S_ISDIR(status.st_mode);
@@ -114,7 +138,7 @@ Result<UniqueFd> OpenDirectory(const std::string& path) {
 
 Result<UniqueFd> MakeDirectories(const std::string& path) {
   if (Result<UniqueFd> existing = OpenDirectory(path)) return existing;
-  UniqueFd directory = TRY(OpenDirectory(""));
+  UniqueFd directory = TRY(OpenDirectory(path.starts_with('/') ? "/" : ""));
   for (const std::string_view part : Split(path, '/')) {
     const std::string name(part);
     const bool is_new = ::mkdirat(directory.get(), name.c_str(), 0755) == 0;
@@ -155,15 +179,27 @@ Result<Json> DescribeEntry(int parent, const std::string& name, const std::strin
   json.Member("type", type).Member("size", status.st_size);
   json.Member("mode", fmt::format("{:03o}", status.st_mode & ALLPERMS));
   json.Member("modified_at", FormatTime(modified));
+  if (path.starts_with('/')) {
+    json.Member("owner", NameOfOwner(kUserTable, status.st_uid));
+    json.Member("group", NameOfOwner(kGroupTable, status.st_gid));
+    json.Member("created_at", FormatTime(BirthOf(parent, name).value_or(modified)));
+  }
   if (S_ISLNK(status.st_mode)) json.Member("target", ToUtf8(ReadLink(parent, name).value_or("")));
   return json.EndObject().TakeJson();
 }
 
 std::string FileRequest::Path(std::string_view member) const {
   std::string path = members[member].String();
+  if (IsTrue(members["anywhere"])) return WidePath(path, variables);
   path = path.starts_with('/') ? path.substr(1) : base + path;
   if (path.ends_with('/')) path.pop_back();
   return path;
+}
+
+FileRequest FileRequestOf(const Agent& agent, const Json& request) {
+  return {.members = request,
+          .base = BaseOf(agent, request),
+          .variables = IsTrue(request["expands"]) ? agent.environment : Variables()};
 }
 
 Result<> FileRequest::CheckWanted() const {
@@ -184,7 +220,7 @@ Call OffTheLoop(Agent& agent, const FileWork& work, const Json& request, Stream&
     std::shared_ptr<std::atomic<bool>> is_abandoned;
     std::unique_ptr<Operation> work;
   };
-  const FileRequest given{.members = request, .base = BaseOf(agent, request)};
+  const FileRequest given = FileRequestOf(agent, request);
   auto working = std::make_unique<Working>();
   working->is_abandoned = given.is_abandoned;
   working->work = agent.workers.Run(

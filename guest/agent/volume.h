@@ -20,7 +20,8 @@ inline constexpr std::string_view kDraftPrefix = ".sandlot-draft-";
 // As SystemError, with the kind that errno stands for.
 std::unexpected<Error> FileError(std::string_view step, std::string_view path);
 
-// All paths are relative to the volume, and empty for the volume itself.
+// All paths are relative to the volume, and empty for the volume itself. An absolute one is of a
+// call with `anywhere`, and is kept out of /proc alone, where the agent would see its own insides.
 Result<UniqueFd> Locate(const std::string& path);
 Result<UniqueFd> OpenFile(const std::string& path);  // A regular one, for reading.
 Result<UniqueFd> OpenFile(const UniqueFd& located, const std::string& shown);
@@ -30,6 +31,7 @@ Result<UniqueFd> MakeDirectories(const std::string& path);
 // Of what Locate has found.
 std::string RealPathOf(const UniqueFd& located);
 bool IsDirectory(const UniqueFd& located);
+bool IsOnVolume(const UniqueFd& located);
 
 struct Entry {
   UniqueFd parent;
@@ -44,7 +46,8 @@ Result<Entry> FollowLinks(Entry entry, const std::string& path);
 // A name by which this process can reach one of its descriptors.
 std::string ProcPath(int fd);
 
-// {"path", "name", "type", "size", "mode", "modified_at", "target"?}
+// {"path", "name", "type", "size", "mode", "modified_at", "target"?}, and for an absolute path
+// "owner", "group" and "created_at" too.
 Result<Json> DescribeEntry(int parent, const std::string& name, const std::string& path);
 
 // What a call on files is given. Its paths are joined to the chat's directory.
@@ -57,9 +60,12 @@ struct FileRequest {
 
   Json members;
   std::string base;
+  Variables variables;  // For `expands`.
   std::shared_ptr<std::atomic<bool>> is_abandoned = std::make_shared<std::atomic<bool>>(false);
   Clock::time_point start = Clock::now();
 };
+
+FileRequest FileRequestOf(const Agent& agent, const Json& request);
 
 // Makes the calling thread's file calls those of `user`.
 void ActAs(User user);

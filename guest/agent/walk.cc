@@ -21,7 +21,7 @@ UniqueFd OpenSubdirectory(int parent, const std::string& name) {
 }
 
 std::string JoinPath(const std::string& directory, std::string_view name) {
-  return (directory.empty() ? "" : directory + "/") + std::string(name);
+  return directory + (directory.empty() || directory == "/" ? "" : "/") + std::string(name);
 }
 
 Result<bool> Walk(UniqueFd directory, const std::string& path, const WalkOptions& options,

@@ -122,13 +122,14 @@ auto LaunchedWorkspaces::Thaw(const std::string& id, Done<> done) -> Started {
 }
 
 auto LaunchedWorkspaces::Boot(const std::string& id, const std::string& image,
-                              const WorkspaceLimits& limits, Done<BootedWorkspace> done)
-    -> Started {
+                              const WorkspaceLimits& limits, std::span<const WorkspaceMount> mounts,
+                              Done<BootedWorkspace> done) -> Started {
   WorkspaceRequest request =
       RequestFor(image.empty() ? Action::kBootBare : Action::kBoot, id, image);
   request.limits = {
       .memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes};
   request.disk_size = limits.disk;
+  std::ranges::copy(mounts.first(std::min(mounts.size(), kMostMounts)), request.mounts.begin());
   if (!capabilities_.is_local) return Ask(request, Converting(std::move(done), InContainer));
   if (free_slots_.empty()) {
     return Soon(loop_, [refusal = TooManyRunning(slots_.size()), done = std::move(done)]() mutable {

@@ -30,7 +30,7 @@ class LaunchedWorkspaces final : public WorkspaceBackend {
   Started Freeze(const std::string& id, Done<> done) override;
   Started Thaw(const std::string& id, Done<> done) override;
   Started Boot(const std::string& id, const std::string& image, const WorkspaceLimits& limits,
-               Done<BootedWorkspace> done) override;
+               std::span<const WorkspaceMount> mounts, Done<BootedWorkspace> done) override;
   Started MakeDisk(const std::string& id, MiB size, Done<> done) override;
   Started Halt(const std::string& id, Done<> done) override;
   Started RemoveDisk(const std::string& id, Done<> done) override;

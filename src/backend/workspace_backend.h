@@ -10,6 +10,7 @@
 
 #include "base/event_loop.h"
 #include "base/result.h"
+#include "jail/workspace_mounts.h"
 
 namespace sandlot {
 
@@ -61,7 +62,8 @@ class WorkspaceBackend {
 
   // Halt must follow, even if it fails. With no image, the agent has the volume and nothing else.
   virtual Started Boot(const std::string& id, const std::string& image,
-                       const WorkspaceLimits& limits, Done<BootedWorkspace> done) = 0;
+                       const WorkspaceLimits& limits, std::span<const WorkspaceMount> mounts,
+                       Done<BootedWorkspace> done) = 0;
 
   // These may be repeated, and need no agent.
   virtual Started MakeDisk(const std::string& id, MiB size, Done<> done) = 0;

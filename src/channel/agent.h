@@ -4,6 +4,9 @@
 // Its other members are those of workspace/calls.cc. A path starts at the chat's directory, or with
 // "/" at the volume. The agent ends each call with a result or a failure.
 //
+// With `anywhere`, a path may lead to any file of the workspace, and is absolute in the answer;
+// with `expands` too, it may have "~" and variables. The doors built on api/provider use those.
+//
 //   configure   `user`, `environment`, `files` and limits, for all later calls
 //   startup     runs the startup script, or with `skill` its entry point; or skips it
 //   exec        starts a command. Takes stdin as data; with `stream`, sends its output as data.
@@ -12,6 +15,8 @@
 //   read        sends a note of the file's size, takes a note of the range, then sends data
 //   write       takes data until the end
 //   stat, list, mkdir, move, delete, replace, grep, forget_shell
+//   chmod       sets `mode`, `owner` and `group`
+//   usage       see guest/agent/usage.h
 //   watch       sends notes of changes
 //   resolve     gives a path's type, and its path without links. `read` can be held `within` one
 //   dial        data both ways with a port

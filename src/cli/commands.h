@@ -60,7 +60,7 @@ struct WorkspaceCommandOptions {
   std::string chat;
   std::string language;
   std::string project;
-  std::string name;  // Of a skill.
+  std::string name;  // Of a skill or a volume.
   std::string encoding;
   bool is_for_real = false;
   bool has_stdin = false;
@@ -84,6 +84,11 @@ Result<int> ImportWorkspaceCommand(const Settings& settings,
                                    const WorkspaceCommandOptions& options);
 Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options);
 Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+
+Result<int> ListVolumesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> ImportVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> ExportVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> RemoveVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options);
 
 struct McpCommandOptions {
   std::string url;

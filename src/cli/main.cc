@@ -33,6 +33,7 @@ class CommandLine {
     AddRunAndFlow();
     Add(app_, "doctor", "Check each isolation layer on this host", DoctorCommand);
     AddWorkspaces();
+    AddVolumes();
     AddMcp();
     AddKeysAndProjects();
     AddSecrets();
@@ -178,6 +179,23 @@ class CommandLine {
       command->add_option("--encoding", workspace_.encoding,
                           "Of a zip's names; by default UTF-8, or else GB18030");
     }
+  }
+
+  void AddVolumes() {
+    CLI::App& group = AddGroup("volume", "A running daemon's named volumes");
+    group.add_option("--url", workspace_.url, "The daemon; by default server.listen")
+        ->envname("SANDLOT_URL");
+    Add(group, "list", "List them", ListVolumesCommand, workspace_);
+    CLI::App& take = Add(group, "import", "Add files, overwriting none; makes it if it is missing",
+                         ImportVolumeCommand, workspace_);
+    CLI::App& give =
+        Add(group, "export", "Write its files as a .tar.zst", ExportVolumeCommand, workspace_);
+    CLI::App& remove =
+        Add(group, "rm", "Delete it with all its files", RemoveVolumeCommand, workspace_);
+    for (CLI::App* command : {&take, &give, &remove})
+      command->add_option("NAME", workspace_.name, "The volume")->required();
+    take.add_option("PATH", workspace_.from, "A directory, a zip, or an export")->required();
+    give.add_option("FILE", workspace_.to, "The archive, or - for stdout")->required();
   }
 
   void AddMcp() {

@@ -3,9 +3,11 @@
 #include <cstdio>
 #include <list>
 
+#include "api/devbox/devbox_api.h"
 #include "api/ide/agent_proxy.h"
 #include "api/mcp/mcp_api.h"
 #include "api/native/native_api.h"
+#include "api/opensandbox/sandbox_door.h"
 #include "base/await.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -190,6 +192,9 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   McpApi mcp(router, services->storage(), services->workspaces(), previews, keys.api);
   AgentProxy agent_proxy(router, guests_router, services->storage(), services->workspaces(),
                          settings.agent_proxy);
+  SandboxDoor opensandbox(router, services->storage(), services->workspaces(), previews,
+                          {keys.api, settings.native_workspaces.host_paths});
+  AddDevboxRoutes(router, services->storage(), services->workspaces(), keys.api);
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());
@@ -219,6 +224,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
       .With("node", versions[Language::kJavaScript]);
   if (greet) Greet(listener.address, keys.api);
   loop.Run();
+  services->storage().workers().Drain();  // Their work uses the doors.
   return status;
 }
 

@@ -28,6 +28,7 @@ struct NativeWorkspaceSettings {
   std::string disk = "image";
   std::uint64_t running = 1000;
   MiB total_memory;  // 0 for a share of the host's.
+  std::vector<std::string> host_paths;
 };
 
 // What `--as` has read that is no setting of ours.

@@ -17,6 +17,7 @@ std::vector<Setting> WorkspaceTable(WorkspaceOptions& options, NativeWorkspaceSe
       {"workspaces.backend", &options.backend},
       {"workspaces.backends", &options.backends},
       {"workspaces.disk", &native.disk},
+      {"workspaces.host_paths", &native.host_paths},
       {"workspaces.running", &native.running, 1, 20'000},
       {"workspaces.total_memory_mib", &native.total_memory.count, 0, 64 * kTiB},
       {"workspaces.reserve_mib", &options.reserve.count, 0, 1024 * kTiB},

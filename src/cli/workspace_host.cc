@@ -39,7 +39,8 @@ StartedBackend StartNativeWorkspaces(EventLoop& loop, const Settings& settings,
       // After the ids of runs, and the daemon's.
       .first_host_id = static_cast<std::uint32_t>(settings.first_host_id + (2UL * kGuestIdCount)),
       .max_slots = static_cast<std::uint32_t>(native.running),
-      .find_image = find_image};
+      .find_image = find_image,
+      .host_paths = native.host_paths};
   std::unique_ptr<LauncherProcess> launcher = TRY(ForkWorkspaceLauncher(spec));
   const WorkspaceCapabilities can{.root = true,
                                   .persistent_root = true,

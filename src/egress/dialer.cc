@@ -52,9 +52,11 @@ bool IsOnThisHost(Candidate candidate) {
 }
 
 // The addresses that may be dialled, the best first.
-Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint,
-                          const ChainedProxy* chain) {
+Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint, const ChainedProxy* chain,
+                          const EgressRules* rules) {
   const EgressPolicy& policy = dialer.policy();
+  if (auto refusal = rules != nullptr ? rules->Judge(endpoint.host) : std::nullopt)
+    return Fail(*refusal, ErrorKind::kForbidden);
   if (auto refusal = policy.JudgeName(endpoint.host)) return Fail(*refusal, ErrorKind::kForbidden);
   if (chain && chain->judges_addresses) return LookUp(chain->endpoint);
   Result<Candidates> found = LookUp(endpoint);
@@ -62,7 +64,9 @@ Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint,
   Candidates candidates = TRY(std::move(found));
   std::string why;
   std::erase_if(candidates, [&](const Candidate& candidate) {
-    auto refusal = policy.JudgeAddress(endpoint.host, Address::Of(candidate.address()));
+    const Address address = Address::Of(candidate.address());
+    auto refusal = policy.JudgeAddress(endpoint.host, address);
+    if (!refusal && rules != nullptr) refusal = rules->Judge(endpoint.host, address);
     if (!refusal && dialer.IsOwnPort(endpoint.port) && IsOnThisHost(candidate)) {
       refusal = endpoint.Text() + " is the daemon itself";
     }
@@ -77,18 +81,21 @@ Result<Candidates> Choose(const Dialer& dialer, const Endpoint& endpoint,
 class Dialling final : public Operation {
  public:
   Dialling(Dialer& dialer, Workers& resolvers, const Endpoint& endpoint, const ChainedProxy* chain,
-           Dialer::Done done)
+           std::shared_ptr<const EgressRules> rules, Dialer::Done done)
       : loop_(dialer.loop()),
         name_(chain != nullptr ? "network.proxy" : endpoint.Text()),
         deadline_(loop_),
         done_(std::move(done)) {
     if (chain != nullptr && chain->is_socks) socks_.emplace(chain->credentials, endpoint);
-    lookup_ = resolvers.Run([&dialer, endpoint, chain] { return Choose(dialer, endpoint, chain); },
-                            [this](Result<Candidates> candidates) {
-                              if (!candidates) return Finish(std::unexpected(candidates.error()));
-                              candidates_ = *std::move(candidates);
-                              TryNext(0);
-                            });
+    lookup_ = resolvers.Run(
+        [&dialer, endpoint, chain, rules = std::move(rules)] {
+          return Choose(dialer, endpoint, chain, rules.get());
+        },
+        [this](Result<Candidates> candidates) {
+          if (!candidates) return Finish(std::unexpected(candidates.error()));
+          candidates_ = *std::move(candidates);
+          TryNext(0);
+        });
   }
 
  private:
@@ -159,13 +166,14 @@ Dialer::Dialer(EventLoop& loop, EgressPolicy policy)
     : loop_(loop), policy_(std::move(policy)), resolvers_(loop, kResolverThreads) {}
 
 std::unique_ptr<Operation> Dialer::Dial(const Endpoint& endpoint, const ChainedProxy* chain,
-                                        Done done) {
-  return std::make_unique<Dialling>(*this, resolvers_, endpoint, chain, std::move(done));
+                                        std::shared_ptr<const EgressRules> rules, Done done) {
+  return std::make_unique<Dialling>(*this, resolvers_, endpoint, chain, std::move(rules),
+                                    std::move(done));
 }
 
 Result<std::vector<Address>> Dialer::Vet(const Endpoint& endpoint,
                                          const ChainedProxy* chain) const {
-  const Candidates candidates = TRY(Choose(*this, endpoint, chain));
+  const Candidates candidates = TRY(Choose(*this, endpoint, chain, nullptr));
   std::vector<Address> addresses;
   for (const Candidate& candidate : candidates)
     addresses.push_back(Address::Of(candidate.address()));

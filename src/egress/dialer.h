@@ -6,6 +6,7 @@
 
 #include "base/workers.h"
 #include "egress/policy.h"
+#include "egress/rules.h"
 
 namespace sandlot {
 
@@ -16,8 +17,9 @@ class Dialer {
 
   Dialer(EventLoop& loop, EgressPolicy policy);
 
-  // `done` is never called before this returns.
-  std::unique_ptr<Operation> Dial(const Endpoint& endpoint, const ChainedProxy* chain, Done done);
+  // `rules` may be null. `done` is never called before this returns.
+  std::unique_ptr<Operation> Dial(const Endpoint& endpoint, const ChainedProxy* chain,
+                                  std::shared_ptr<const EgressRules> rules, Done done);
   // For a caller that connects by itself, on another thread: the addresses that it may dial, which
   // with a chain are the proxy's. It blocks.
   Result<std::vector<Address>> Vet(const Endpoint& endpoint, const ChainedProxy* chain) const;

@@ -56,6 +56,15 @@ class EgressProxy::Relay final : public Operation {
     Advance();
   }
 
+  bool MayStayUnder(const EgressRules& rules) const {
+    if (!server_.socket) return !dialling_;
+    sockaddr_storage peer{};
+    socklen_t size = sizeof peer;
+    auto& address = reinterpret_cast<sockaddr&>(peer);
+    const bool is_known = !is_chained_ && ::getpeername(server_.socket->fd(), &address, &size) == 0;
+    return !rules.Judge(host_) && !(is_known && rules.Judge(host_, Address::Of(address)));
+  }
+
  private:
   void Advance() {
     guest_.Flush();
@@ -101,20 +110,23 @@ class EgressProxy::Relay final : public Operation {
     Dialer& dialer = proxy_.dialer_;
     Forwarding plan = TRY(PlanForwarding(parser_, dialer.policy()));
     is_tunnel_ = plan.is_tunnel;
+    host_ = plan.endpoint.host;
+    is_chained_ = plan.chain != nullptr;
     server_.unsent = std::move(plan.head);
     awaits_chain_ = is_tunnel_ && plan.reply.empty();
-    dialling_ =
-        dialer.Dial(plan.endpoint, plan.chain, [this, reply = plan.reply](Result<UniqueFd> socket) {
-          dialling_.reset();
-          if (socket) {
-            server_.socket = std::make_unique<Watch>(proxy_.dialer_.loop(), *std::move(socket));
-            guest_.unsent = reply;
-            has_replied_ = !reply.empty();
-          } else {
-            Refuse(socket.error());
-          }
-          Advance();
-        });
+    dialling_ = dialer.Dial(plan.endpoint, plan.chain, proxy_.rules_,
+                            [this, reply = plan.reply](Result<UniqueFd> socket) {
+                              dialling_.reset();
+                              if (socket) {
+                                server_.socket = std::make_unique<Watch>(proxy_.dialer_.loop(),
+                                                                         *std::move(socket));
+                                guest_.unsent = reply;
+                                has_replied_ = !reply.empty();
+                              } else {
+                                Refuse(socket.error());
+                              }
+                              Advance();
+                            });
     return {};
   }
 
@@ -183,6 +195,8 @@ class EgressProxy::Relay final : public Operation {
   std::string from_guest_;
   std::string from_server_;
   std::unique_ptr<Operation> dialling_;
+  std::string host_;
+  bool is_chained_ = false;
   bool is_tunnel_ = false;
   bool awaits_chain_ = false;
   bool has_replied_ = false;
@@ -259,6 +273,15 @@ void EgressProxy::Bar(std::string why) {
   if (barred_.empty() || relays_.empty()) return;
   relays_.clear();
   Accept();
+}
+
+void EgressProxy::Restrict(std::shared_ptr<const EgressRules> rules) {
+  rules_ = std::move(rules);
+  if (!rules_) return;
+  const auto must_go = [this](const std::unique_ptr<Operation>& relay) {
+    return !static_cast<const Relay&>(*relay).MayStayUnder(*rules_);
+  };
+  if (relays_.remove_if(must_go) > 0) Accept();
 }
 
 void EgressProxy::Close() {

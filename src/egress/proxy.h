@@ -41,6 +41,10 @@ class EgressProxy {
 
   // Cuts every connection and refuses new ones with that message, until called with an empty one.
   void Bar(std::string why);
+  // For all connections from now on. Cuts those that are open if they would be refused, and those
+  // that are still being made.
+  void Restrict(std::shared_ptr<const EgressRules> rules);
+
   void Close();  // For good.
 
   const NetworkUsage& usage() const { return usage_; }
@@ -62,6 +66,7 @@ class EgressProxy {
   bool has_quotas_ = true;
   bool is_closed_ = false;
   std::string barred_;
+  std::shared_ptr<const EgressRules> rules_;
   std::unique_ptr<Watch> listener_;
   std::list<UniqueFd> adopted_;
   Timer retry_;

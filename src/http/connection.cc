@@ -105,6 +105,7 @@ class Connection final : public HttpConnection {
     const bool was_idle = std::exchange(idle_, false);
     if (route_ == nullptr) {
       head_only_ = false;
+      request_id_.clear();
       if (const Result<> read = parser_->Consume(input_); !read) return Refuse(read.error());
       if (parser_->has_head() && !Admit()) return;
     }
@@ -141,6 +142,7 @@ class Connection final : public HttpConnection {
   bool Admit() {
     HttpRequest& request = parser_->request();
     head_only_ = request.method == "HEAD";
+    request_id_ = request.Header("x-request-id");
     auto route = router_.Resolve(request);
     if (!route) {
       Refuse(std::move(route).error());
@@ -206,6 +208,8 @@ class Connection final : public HttpConnection {
     const bool is_sized = !response.live || response.live->size;
     chunked_ = !is_sized && !is_upgraded_ && parser_->takes_chunks();
     keep_alive_ = keep_alive_ && !winding_down_ && (chunked_ || is_sized);
+    if (!request_id_.empty() && FindHeader(response.headers, "x-request-id").empty())
+      response.headers.emplace_back("X-Request-ID", request_id_);
     output_ = Head(response, keep_alive_, chunked_);
     written_ = 0;
     if (!head_only_) {
@@ -303,6 +307,7 @@ class Connection final : public HttpConnection {
   std::unique_ptr<RequestParser> parser_;
   const Route* route_ = nullptr;
   std::unique_ptr<Operation> work_;
+  std::string request_id_;
   std::string output_;
   std::size_t written_ = 0;
   FileBody file_;

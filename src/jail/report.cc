@@ -5,7 +5,9 @@
 namespace sandlot {
 namespace {
 
-using Failure = FixedText<1024>;  // Empty for success.
+struct Failure : FixedText<1024> {  // Empty for success.
+  bool is_invalid = false;
+};
 
 }  // namespace
 
@@ -22,6 +24,7 @@ bool SendReport(int socket, const Result<Descriptors>& report) {
     for (const UniqueFd& fd : *report) fds.push_back(fd.get());
   } else {
     failure.Assign(report.error().message);
+    failure.is_invalid = Is(report, ErrorKind::kInvalidRequest);
   }
   return SendMessage(socket, failure, fds);
 }
@@ -30,6 +33,7 @@ Result<Descriptors> ReceiveReport(int socket, std::string_view sender) {
   Failure failure;
   AttachedFds attached;
   if (!ReceiveMessage(socket, failure, attached)) return SystemError("hear from", sender);
+  if (failure.is_invalid) return Invalid(std::string(failure.view()));
   if (!failure.view().empty()) return Fail(std::string(failure.view()));
   const auto first = std::make_move_iterator(attached.fds.begin());
   return Descriptors(first, first + static_cast<std::ptrdiff_t>(attached.count));

@@ -87,13 +87,26 @@ Result<Loop> AttachLoop(int image) {
   return SystemError("attach a loop device");
 }
 
+// Mounts of one device are one file system. While it is open here it stays attached.
+Loop FindLoop(const std::string& note, const std::string& image) {
+  Loop loop{.path = ReadFile(note).value_or("")};
+  loop.device = UniqueFd(::open(loop.path.c_str(), O_RDWR | O_CLOEXEC));
+  loop_info64 attached{};
+  struct stat wanted{};
+  const bool is_ours = ::ioctl(loop.device.get(), LOOP_GET_STATUS64, &attached) == 0 &&
+                       ::stat(image.c_str(), &wanted) == 0 && attached.lo_device == wanted.st_dev &&
+                       attached.lo_inode == wanted.st_ino;
+  return is_ours ? std::move(loop) : Loop();
+}
+
 }  // namespace
 
 bool WorkspaceDisk::is_image() const { return Exists(ImagePath()); }
 
 Result<> WorkspaceDisk::Make(DiskKind kind, MiB size) const {
-  if (is_image() || Exists(folder_ + "/disk")) return {};
   TRY(CreateDirectories(folder_ + "/stage"));
+  const UniqueFd turn = TRY(LockDirectory(folder_));
+  if (is_image() || Exists(folder_ + "/disk")) return {};
   if (kind == DiskKind::kDirectory) {
     TRY(CreateDirectories(folder_ + "/disk"));
   } else {
@@ -135,15 +148,22 @@ Result<> WorkspaceDisk::Maintain(int image, MiB size) const {
   return {};
 }
 
-Result<> WorkspaceDisk::MountAt(const std::string& target, MiB size) const {
+Result<> WorkspaceDisk::MountAt(const std::string& target, MiB size, Use use) const {
   if (!is_image()) {
     const std::string directory = folder_ + "/disk";
     if (::mount(directory.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) == 0) return {};
     return SystemError("mount", directory);
   }
-  const UniqueFd image = TRY(OpenUnused(ImagePath()));
-  TRY(Maintain(image.get(), size));
-  const Loop loop = TRY(AttachLoop(image.get()));
+  const UniqueFd turn = TRY(LockDirectory(folder_));
+  const std::string note = folder_ + "/loop";
+  Loop loop = use == Use::kShared ? FindLoop(note, ImagePath()) : Loop();
+  if (!loop.device) {
+    const UniqueFd image = TRY(OpenUnused(ImagePath()));
+    TRY(Maintain(image.get(), size));
+    loop = TRY(AttachLoop(image.get()));
+    if (use == Use::kShared)
+      TRY(WriteAll(TRY(Open(note, O_WRONLY | O_CREAT | O_TRUNC)).get(), loop.path, note));
+  }
   // With `discard`, deleting a file gives its room back to the host.
   if (::mount(loop.path.c_str(), target.c_str(), "ext4", MS_NOSUID | MS_NODEV,
               "discard,noinit_itable,errors=remount-ro,no_prefetch_block_bitmaps") != 0) {

@@ -22,8 +22,10 @@ class WorkspaceDisk {
   Result<> Remove() const;
   Result<> SetAside() const;  // Into the folder `orphans`, for the operator to judge.
 
-  // In the caller's mount namespace. An image is first repaired if need be, and grown to `size`.
-  Result<> MountAt(const std::string& target, MiB size) const;
+  // In the caller's mount namespace. An image is first repaired if need be, and grown to `size`,
+  // unless another has it mounted.
+  enum class Use : std::uint8_t { kAlone, kShared };
+  Result<> MountAt(const std::string& target, MiB size, Use use) const;
 
   // Waits until no mount of it is left anywhere.
   Result<> AwaitRelease() const;

@@ -31,7 +31,38 @@ Result<> MountShifted(const std::string& source, const char* target, int user_na
   return {};
 }
 
-// Leaves the caller root of the user namespace, in a directory with the mounts `image` and `disk`.
+// Root's files become the namespace's; an ordinary user's are that already.
+Result<> MountForGuest(const std::string& source, const char* target, int user_namespace,
+                       std::uint64_t flags, bool is_root) {
+  if (is_root) return MountShifted(source, target, user_namespace, flags);
+  if (::mount(source.c_str(), target, nullptr, MS_BIND, nullptr) == 0) return {};
+  return SystemError("mount", source);
+}
+
+std::string StagedName(const JailMount& mount, std::size_t index) {
+  return mount.disk || mount.host ? "mount" + std::to_string(index) : "disk";
+}
+
+Result<> StageMounts(const WorkspaceJail& jail, int user_namespace, bool is_root) {
+  for (std::size_t i = 0; i < jail.mounts.size(); ++i) {
+    const JailMount& mount = jail.mounts[i];
+    const std::string name = StagedName(mount, i);
+    TRY(CreateDirectories(name));
+    if (mount.host) {
+      TRY(MountForGuest(mount.host->top, name.c_str(), user_namespace,
+                        mount.host->is_read_only ? MOUNT_ATTR_RDONLY : 0, is_root));
+    } else if (mount.disk) {
+      if (!Exists(mount.disk->folder()))
+        return Fail("a volume is missing: " + mount.disk->folder(), ErrorKind::kWorkspaceFailed);
+      TRY(mount.disk->MountAt(name, mount.disk_size, WorkspaceDisk::Use::kShared));
+      if (is_root) TRY(MountShifted(name, name.c_str(), user_namespace, 0));
+    }
+  }
+  return {};
+}
+
+// Leaves the caller root of the user namespace, in a directory with the mounts `image` and `disk`,
+// and those of StagedName.
 Result<> Stage(const WorkspaceJail& jail) {
   if (!Exists(jail.disk.folder()))
     return Fail("its disk is missing: " + jail.disk.folder(), ErrorKind::kWorkspaceFailed);
@@ -48,16 +79,24 @@ Result<> Stage(const WorkspaceJail& jail) {
     return SystemError("mount", stage);
   }
   for (const char* name : {"image", "disk"}) TRY(CreateDirectories(name));
-  TRY(jail.disk.MountAt("disk", jail.disk_size));
-  if (!is_root) {
-    if (jail.image.empty()) return {};
-    if (::mount(jail.image.c_str(), "image", nullptr, MS_BIND, nullptr) == 0) return {};
-    return SystemError("mount", jail.image);
-  }
-  TRY(MountShifted(stage + "/disk", "disk", user_namespace.get(), 0));
+  TRY(jail.disk.MountAt("disk", jail.disk_size, WorkspaceDisk::Use::kAlone));
+  TRY(StageMounts(jail, user_namespace.get(), is_root));
+  if (is_root) TRY(MountShifted(stage + "/disk", "disk", user_namespace.get(), 0));
   if (!jail.image.empty())
-    TRY(MountShifted(jail.image, "image", user_namespace.get(), MOUNT_ATTR_RDONLY));
-  return EnterUserNamespace(user_namespace.get());
+    TRY(MountForGuest(jail.image, "image", user_namespace.get(), MOUNT_ATTR_RDONLY, is_root));
+  return is_root ? EnterUserNamespace(user_namespace.get()) : Result<>();
+}
+
+Result<> EnterRootWithMounts(const WorkspaceJail& jail) {
+  Descriptors detached;
+  for (std::size_t i = 0; i < jail.mounts.size(); ++i) {
+    const JailMount& mount = jail.mounts[i];
+    detached.push_back(TRY(CloneBeneath(StagedName(mount, i), mount.below, mount.is_read_only)));
+  }
+  TRY(EnterWorkspaceRoot(jail.limits.memory, !jail.image.empty()));
+  for (std::size_t i = 0; i < jail.mounts.size(); ++i)
+    TRY(AttachMount(detached[i], jail.mounts[i].path));
+  return {};
 }
 
 // Runs as PID 1. Returns the socket for the proxy.
@@ -66,7 +105,7 @@ Result<Descriptors> Confine(const WorkspaceJail& jail) {
   if (::setsid() < 0) return SystemError("leave the terminal");
   TRY(NameHost());
   TRY(RaiseLoopback());
-  TRY(EnterWorkspaceRoot(jail.limits.memory, !jail.image.empty()));
+  TRY(EnterRootWithMounts(jail));
   TRY(LimitResources(kWorkspaceOpenFiles));
   // Commands lack this last one, which closes the agent's /proc entries to them even in an exec.
   TRY(LimitCapabilities(kRootCapabilities | CAP_TO_MASK(CAP_SETPCAP)));

@@ -7,8 +7,19 @@
 #include "jail/syscall_policy.h"
 #include "jail/workspace_cgroups.h"
 #include "jail/workspace_disk.h"
+#include "jail/workspace_mounts.h"
 
 namespace sandlot {
+
+// With neither a disk nor a directory of the host, it is from the workspace's own disk.
+struct JailMount {
+  std::optional<WorkspaceDisk> disk;
+  MiB disk_size;
+  std::optional<HostDirectory> host;
+  std::string below;
+  std::string path;
+  bool is_read_only = false;
+};
 
 struct WorkspaceJail {
   const WorkspaceCgroups& cgroups;
@@ -19,6 +30,7 @@ struct WorkspaceJail {
   SlotLimits limits;
   MiB disk_size;
   std::uint32_t first_host_id = 0;
+  std::vector<JailMount> mounts;
 };
 
 // Returns the agent's channel, and an unbound socket in its network namespace. The agent becomes a

@@ -74,6 +74,30 @@ Result<Answer> ListDisks(const std::string& directory) {
   return Answer::Listing(names);
 }
 
+Result<std::vector<JailMount>> PlanMounts(const WorkspaceJailSpec& spec, const Request& request) {
+  std::vector<JailMount> planned;
+  for (const WorkspaceMount& wanted : request.Mounts()) {
+    JailMount mount{.disk_size = wanted.disk_size,
+                    .below = "volume",
+                    .path = std::string(wanted.path.view()),
+                    .is_read_only = wanted.is_read_only};
+    if (!wanted.host_path.view().empty()) {
+      const HostDirectory found = TRY(FindHostDirectory(spec.host_paths, wanted.host_path.view()));
+      if (found.is_read_only && !wanted.is_read_only) {
+        return Fail(found.top + " may only be mounted read-only (workspaces.host_paths)",
+                    ErrorKind::kForbidden);
+      }
+      mount.host = found;
+      mount.below = found.below;
+    } else if (!wanted.disk.view().empty()) {
+      mount.disk.emplace(spec.directory + "/" + TRY(CheckedDiskName(wanted.disk.view())));
+    }
+    mount.below.append("/").append(wanted.sub_path.view());
+    planned.push_back(std::move(mount));
+  }
+  return planned;
+}
+
 Result<Answer> Perform(const Tools& tools, const Request& request) {
   const WorkspaceJailSpec& spec = tools.spec;
   const std::string id = TRY(request.CheckedId());
@@ -94,7 +118,8 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
           .image = request.action == Action::kBoot ? TRY(spec.find_image(image)) : "",
           .limits = request.limits,
           .disk_size = request.disk_size,
-          .first_host_id = spec.first_host_id + (request.slot * kGuestIdCount)};
+          .first_host_id = spec.first_host_id + (request.slot * kGuestIdCount),
+          .mounts = TRY(PlanMounts(spec, request))};
       return Answer{.descriptors = TRY(StartWorkspaceJail(jail))};
     }
     case Action::kListDisks:

@@ -20,6 +20,7 @@ struct WorkspaceJailSpec {
   std::uint32_t first_host_id = 0;  // Slot N has the Nth 65,536 ids from here.
   std::uint32_t max_slots = 0;
   ImageFinder find_image;
+  std::vector<std::string> host_paths;
 };
 
 // Call before any thread exists.

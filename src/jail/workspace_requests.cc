@@ -18,9 +18,17 @@ struct AnswerMessage {
 
 }  // namespace
 
-Result<std::string> WorkspaceRequest::CheckedId() const {
-  if (IsPlainName(id.view(), "_", 60)) return std::string(id.view());
+Result<std::string> CheckedDiskName(std::string_view name) {
+  if (IsPlainName(name, "_", 60)) return std::string(name);
   return Fail("the launcher has no such workspace");
+}
+
+Result<std::string> WorkspaceRequest::CheckedId() const { return CheckedDiskName(id.view()); }
+
+std::span<const WorkspaceMount> WorkspaceRequest::Mounts() const {
+  return {mounts.begin(), std::ranges::find_if(mounts, [](const WorkspaceMount& mount) {
+            return mount.path.view().empty();
+          })};
 }
 
 Result<WorkspaceAnswer> WorkspaceAnswer::Listing(const std::vector<std::string>& names) {

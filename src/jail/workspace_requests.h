@@ -1,5 +1,6 @@
 // What the daemon may ask of a launcher of workspaces. It chooses only names and numbers: never a
-// path, a program or a host id. A request comes with the socket to answer on.
+// program, a host id, or a path that is opened with privilege. A request comes with the socket to
+// answer on.
 #pragma once
 
 #include <functional>
@@ -8,6 +9,7 @@
 #include "base/message_socket.h"
 #include "jail/report.h"
 #include "jail/spec.h"
+#include "jail/workspace_mounts.h"
 
 namespace sandlot {
 
@@ -32,6 +34,7 @@ struct WorkspaceRequest {
   };
 
   Result<std::string> CheckedId() const;
+  std::span<const WorkspaceMount> Mounts() const;
 
   Action action = Action::kHalt;
   FixedText<64> id;
@@ -39,7 +42,10 @@ struct WorkspaceRequest {
   SlotLimits limits;
   MiB disk_size;
   std::uint32_t slot = 0;
+  std::array<WorkspaceMount, kMostMounts> mounts;  // Up to the first that has no path.
 };
+
+Result<std::string> CheckedDiskName(std::string_view name);
 
 struct WorkspaceAnswer {
   static Result<WorkspaceAnswer> Listing(const std::vector<std::string>& names);

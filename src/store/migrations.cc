@@ -113,6 +113,20 @@ CREATE TABLE functions (
   project TEXT NOT NULL, name TEXT NOT NULL, code TEXT NOT NULL UNIQUE, code_size INTEGER NOT NULL,
   code_sha256 TEXT NOT NULL, updated_at INTEGER NOT NULL, settings TEXT NOT NULL,
   sealed_environment BLOB NOT NULL, PRIMARY KEY (project, name));
+)",
+                            R"(
+-- The id is the name of its disk. One that is being deleted has no project.
+CREATE TABLE volumes (
+  id TEXT PRIMARY KEY, project TEXT NOT NULL, name TEXT NOT NULL, backend TEXT NOT NULL,
+  size_mib INTEGER NOT NULL, created_at INTEGER NOT NULL, is_made INTEGER NOT NULL,
+  UNIQUE (project, name));
+
+-- What OpenSandbox's API knows of the workspace with that id. It is written first and removed last.
+CREATE TABLE sandboxes (
+  id TEXT PRIMARY KEY, project TEXT NOT NULL, created_at INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL, metadata TEXT NOT NULL, details TEXT NOT NULL);
+CREATE INDEX sandboxes_by_project ON sandboxes (project, id);
+CREATE INDEX sandboxes_by_expiry ON sandboxes (expires_at);
 )"};
 
 }  // namespace

@@ -182,14 +182,6 @@ Result<int> ParseSignal(std::string_view name) {
       fmt::format("signal is {}; it must be a name such as TERM, INT or KILL", Quoted(name)));
 }
 
-Result<unsigned> ParseMode(std::string_view text) {
-  unsigned mode = 0;
-  if (std::from_chars(text.begin(), text.end(), mode, 8).ptr == text.end() && text.size() <= 4 &&
-      mode <= 0777)
-    return mode;
-  return Invalid("mode must be in octal, from 000 to 777");
-}
-
 Result<> WriteText(JsonWriter& json, const Member& member, const std::string& text) {
   const std::string_view name = member.name;
   if (text.empty() && member.need == kNotEmpty) return Invalid(fmt::format("{} is empty", name));
@@ -291,11 +283,22 @@ Result<Json> MakeCall(const WorkspaceOptions& options, std::string_view name, co
   }
   if (name == "import") json.Member("mode", "merge");
   if (name == "exec") TRY(CompleteExec(json, options, given));
-  Json call = json.EndObject().TakeJson();
+  return CheckCallSize(json.EndObject().TakeJson());
+}
+
+Result<Json> CheckCallSize(Json call) {
   if (call.text().size() <= kLargestCall.bytes()) return call;
   return Fail(fmt::format("the request has more than {} MiB besides stdin; upload that as a file",
                           kLargestCall.count),
               ErrorKind::kTooLarge);
+}
+
+Result<unsigned> ParseMode(std::string_view text) {
+  unsigned mode = 0;
+  if (std::from_chars(text.begin(), text.end(), mode, 8).ptr == text.end() && text.size() <= 4 &&
+      mode <= 0777)
+    return mode;
+  return Invalid("mode must be in octal, from 000 to 777");
 }
 
 Result<> CheckOwnerName(std::string_view name, std::string_view what) {

@@ -17,6 +17,10 @@ using TextMembers = std::vector<std::pair<std::string, std::string>>;
 Result<Json> MakeCall(const WorkspaceOptions& options, std::string_view name, const Json& members,
                       const TextMembers& as_text = {});
 
+Result<Json> CheckCallSize(Json call);
+
+Result<unsigned> ParseMode(std::string_view text);  // In octal.
+
 // For an app, a user or a chat: any short text.
 Result<> CheckOwnerName(std::string_view name, std::string_view what);
 

@@ -44,6 +44,7 @@ Computer::Computer(const WorkspaceContext& context, WorkspaceSettings settings,
 
 Result<> Computer::Connect() {
   proxy_.Bar(settings_.has_network ? "" : "this workspace's network has been turned off");
+  proxy_.Restrict(settings_.egress);
   if (!settings_.has_network || std::exchange(has_proxy_, true)) return {};
   if (proxy_socket_) return proxy_.Listen(std::move(proxy_socket_));
   proxy_link_.emplace(context_.loop, channel_, std::bind_front(&EgressProxy::Adopt, &proxy_));
@@ -72,6 +73,9 @@ void Computer::Prepare(Provisions provisions, Done<Preparation> done) {
   AddCall(ConfigureCall(context_.options, settings_, context_.dialer.policy().certificates(),
                         provisions.is_dedicated),
           nullptr);
+  // What others share is not this workspace's to tidy.
+  if (provisions.skills.empty() && MountOverVolume(settings_.mounts) != nullptr)
+    return Furnish(provisions, {});
   const Json prune = PruneCall(provisions.skills);
   AddCall(prune, std::bind_front(&Computer::Furnish, this, std::move(provisions)));
 }

@@ -14,7 +14,7 @@ constexpr MiB kLeastGrowth{4};
 
 DiskWatch::DiskWatch(const WorkspaceContext& context, const LiveWorkspaces& workspaces)
     : context_(context), workspaces_(workspaces), next_round_(context.loop) {
-  next_round_.Start(kShortestPause, [this] { MeasureNext(""); });
+  next_round_.Start(kShortestPause, [this] { BeginRound(); });
 }
 
 bool DiskWatch::IsLow(const WorkspaceBackend& backend) const {
@@ -27,40 +27,52 @@ bool DiskWatch::IsHostLow() const {
   });
 }
 
-void DiskWatch::MeasureNext(const std::string& after) {
-  if (after.empty()) {
-    round_start_ = Clock::now();
-    const bool was_low = std::exchange(is_host_low_, IsHostLow());
-    std::erase_if(known_, [&](const auto& entry) {
-      const bool is_outdated = entry.second.is_bounded && is_host_low_ && !was_low;
-      return is_outdated || !workspaces_.contains(entry.first);
-    });
+void DiskWatch::BeginRound() {
+  round_start_ = Clock::now();
+  const bool was_low = std::exchange(is_host_low_, IsHostLow());
+  std::erase_if(known_, [&](const auto& entry) {
+    const bool is_outdated = entry.second.is_bounded && is_host_low_ && !was_low;
+    return is_outdated || !workspaces_.contains(entry.first.first);
+  });
+  for (const auto& [id, workspace] : workspaces_) {
+    if (workspace->computer() == nullptr) continue;
+    const WorkspaceSettings& settings = workspace->computer()->settings();
+    due_[{id, workspace->record().DiskName(workspace->record().disk)}] = settings.limits.disk;
+    for (const WorkspaceMount& mount : settings.mounts) {
+      if (!mount.disk.view().empty() && !mount.is_read_only)
+        due_[{id, std::string(mount.disk.view())}] = mount.disk_size;
+    }
   }
-  for (auto next = workspaces_.upper_bound(after); next != workspaces_.end(); ++next) {
-    const std::string& id = next->first;
-    const bool needs_no_watch = !is_host_low_ && known_.contains(id) && known_[id].is_bounded;
-    if (needs_no_watch || next->second->computer() == nullptr) continue;
-    const WorkspaceRecord& record = next->second->record();
-    const Result<WorkspaceBackend*> backend = context_.Backend(record.disk.backend);
+  MeasureNext();
+}
+
+void DiskWatch::MeasureNext() {
+  while (!due_.empty()) {
+    const auto [place, limit] = *due_.begin();
+    due_.erase(due_.begin());
+    const bool needs_no_watch = !is_host_low_ && known_.contains(place) && known_[place].is_bounded;
+    if (needs_no_watch || !workspaces_.contains(place.first)) continue;
+    const Result<WorkspaceBackend*> backend =
+        context_.Backend(workspaces_.at(place.first)->record().disk.backend);
     if (!backend) continue;
     measuring_ =
-        (*backend)->Measure(record.DiskName(record.disk), [this, id](const Result<DiskUse>& use) {
-          if (use && workspaces_.contains(id)) Judge(*workspaces_.at(id), *use);
-          MeasureNext(id);
+        (*backend)->Measure(place.second, [this, place, limit](const Result<DiskUse>& use) {
+          if (use && workspaces_.contains(place.first)) Judge(place, limit, *use);
+          MeasureNext();
         });
     return;
   }
   // Measuring may take a quarter of the time at most.
   const Seconds pause = std::max<Seconds>(kShortestPause, 3 * (Clock::now() - round_start_));
-  next_round_.Start(pause, [this] { MeasureNext(""); });
+  next_round_.Start(pause, [this] { BeginRound(); });
 }
 
-void DiskWatch::Judge(Workspace& workspace, DiskUse now) {
+void DiskWatch::Judge(const Place& place, MiB limit, DiskUse now) {
+  Workspace& workspace = *workspaces_.at(place.first);
   if (workspace.computer() == nullptr) return;
   const WorkspaceRecord& record = workspace.record();
-  const MiB limit = workspace.computer()->settings().limits.disk;
   const bool is_over = !now.is_bounded && now.bytes > limit.bytes();
-  const auto [entry, is_first] = known_.emplace(record.id, now);
+  const auto [entry, is_first] = known_.emplace(place, now);
   DiskUse& before = entry->second;
   const bool has_grown = is_first ? is_over && record.last_stop.kind != "disk"
                                   : now.bytes > before.bytes + kLeastGrowth.bytes();

@@ -18,13 +18,18 @@ class DiskWatch {
   bool IsLow(const WorkspaceBackend& backend) const;
 
  private:
+  using Place =
+      std::pair<std::string, std::string>;  // A workspace's id, and a disk that it writes.
+
   bool IsHostLow() const;
-  void MeasureNext(const std::string& after);
-  void Judge(Workspace& workspace, DiskUse now);
+  void BeginRound();
+  void MeasureNext();
+  void Judge(const Place& place, MiB limit, DiskUse now);
 
   const WorkspaceContext& context_;
   const LiveWorkspaces& workspaces_;
-  std::map<std::string, DiskUse> known_;  // What growth is measured from.
+  std::map<Place, MiB> due_;        // In this round, with their limits.
+  std::map<Place, DiskUse> known_;  // What growth is measured from.
   Clock::time_point round_start_;
   bool is_host_low_ = false;  // In this round.
   Timer next_round_;

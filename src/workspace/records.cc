@@ -221,7 +221,8 @@ auto WorkspaceRecords::ImagesInUse() const -> Names {
 auto WorkspaceRecords::BackendsInUse() const -> Names {
   return FirstColumn(
       database_.Query("SELECT backend FROM workspaces WHERE backend != '' UNION "
-                      "SELECT spare_backend FROM workspaces WHERE spare_backend != ''"));
+                      "SELECT spare_backend FROM workspaces WHERE spare_backend != '' UNION "
+                      "SELECT backend FROM volumes"));
 }
 
 auto WorkspaceRecords::ArchivesInUse() const -> Names {

@@ -121,10 +121,16 @@ Result<> ReadName(const JsonMembers& members, const std::string& member, std::st
   return {};
 }
 
+std::vector<std::string_view> StoredMembers() {
+  std::vector<std::string_view> members = SettingMembers();
+  members.insert(members.end(), {"mounts", "egress"});
+  return members;
+}
+
 Result<> Apply(const WorkspaceOptions& options, const Json& layer, Excess excess,
                WorkspaceSettings& settings) {
   const JsonMembers members =
-      TRY(JsonMembers::Of(MergeSettings(Json(), layer), "", SettingMembers()));
+      TRY(JsonMembers::Of(MergeSettings(Json(), layer), "", StoredMembers()));
   TRY(ApplyBackend(options, AsciiLower(TRY(members.OptionalString("backend"))), excess,
                    settings.backend));
   TRY(ReadName(members, "image", settings.image));
@@ -142,6 +148,10 @@ Result<> Apply(const WorkspaceOptions& options, const Json& layer, Excess excess
   }
   if (members.Find("skills"))
     settings.skills = TRY(ParseSkills(TRY(members.Optional("skills", Kind::kArray))));
+  if (const std::optional<Json> mounts = members.Find("mounts"))
+    settings.mounts = TRY(ParseMounts(*mounts));
+  if (const std::optional<Json> egress = members.Find("egress"))
+    settings.egress = std::make_shared<const EgressRules>(TRY(EgressRules::Parse(*egress)));
   if (members.Find("startup_once")) settings.startup_once = TRY(members.Flag("startup_once"));
   TRY(ReadNumber(members, "startup_timeout_seconds", {0.001, kLongestCommand.count()}, excess,
                  settings.startup_timeout));
@@ -181,7 +191,7 @@ Json MergeSettings(const Json& stored, const Json& changes) {
   }
   JsonWriter json;
   json.BeginObject();
-  for (const std::string_view name : SettingMembers()) {
+  for (const std::string_view name : StoredMembers()) {
     const auto found = members.find(name);
     if (found != members.end() && !found->second.is(Kind::kNull)) json.Member(name, found->second);
   }

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/json.h"
+#include "egress/rules.h"
+#include "workspace/mount_settings.h"
 #include "workspace/options.h"
 
 namespace sandlot {
@@ -25,9 +27,12 @@ struct WorkspaceSettings {
   Seconds startup_timeout{};
   Seconds idle_time{};
   std::vector<std::string> skills;  // As Skills::Find takes them.
+  WorkspaceMounts mounts;
+  std::shared_ptr<const EgressRules> egress;  // May be null.
 };
 
-// An app's settings have `enabled` too.
+// Those that callers may give. An app's settings have `enabled` too, and doors may add `mounts` and
+// `egress` to a workspace's.
 std::vector<std::string_view> SettingMembers();
 
 // Refuses what the operator does not allow. It ignores members that are not settings.

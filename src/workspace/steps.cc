@@ -127,7 +127,10 @@ void Steps::AddBoot(const Disk& disk, const std::string& image) {
   WorkspaceSettings settings = orders_.provisions.settings;
   const MiB size = settings.limits.disk;
   record_.disk_size = std::max(record_.disk_size, size);
-  if (image.empty()) (settings.limits = kArchiverLimits).disk = size;
+  if (image.empty()) {
+    (settings.limits = kArchiverLimits).disk = size;
+    settings.mounts.clear();
+  }
   const auto connect = [this, settings](BootedWorkspace booted) {
     auto on_lost = [this, explain = std::move(booted.explain_end)]() mutable {
       const Error end = explain ? explain() : Error{.kind = ErrorKind::kWorkspaceFailed};
@@ -139,9 +142,9 @@ void Steps::AddBoot(const Disk& disk, const std::string& image) {
     computer_ =
         std::make_unique<Computer>(context_, settings, std::move(booted), std::move(on_lost));
   };
-  sequence_->Add([this, disk, image, limits = settings.limits, connect](Done<> done) -> Started {
+  sequence_->Add([this, disk, image, settings, connect](Done<> done) -> Started {
     return TRY(context_.UsableBackend(disk.backend))
-        ->Boot(record_.DiskName(disk), image, limits,
+        ->Boot(record_.DiskName(disk), image, settings.limits, settings.mounts,
                Keeping<BootedWorkspace>(std::move(done), connect));
   });
 }

@@ -100,8 +100,11 @@ Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& set
   JsonWriter json;
   json.BeginObject().Member("call", "configure").Member("protocol", kAgentProtocol);
   json.Member("user", settings.run_as).Member("dedicated", is_dedicated);
+  const WorkspaceMount* over = MountOverVolume(settings.mounts);
+  json.Member("keeps_owner", over != nullptr && !over->host_path.view().empty());
   json.Key("environment").Object(guest.variables).Key("files").Object(guest.files);
   json.Key("limits").BeginObject().Member("memory_mib", limits.memory.count);
+  json.Member("cpu_cores", limits.cpu_cores);
   json.Member("processes", limits.processes).Member("disk_mib", limits.disk.count);
   return json.Member("log_bytes", options.log.bytes()).EndObject().EndObject().TakeJson();
 }

@@ -21,18 +21,21 @@ class WorkspaceService::Ensuring final : public Operation {
         wish_(std::move(wish)),
         done_(std::move(done)) {}
 
+  void UseId(std::string id) { new_id_ = std::move(id); }
+
   Result<> Look() {
     Custody& custody = service_.custody_;
     Result<WorkspaceRecord> found = custody.Find(identity_);
     if (Is(found, ErrorKind::kNotFound)) {
       if (footing_.image.empty()) return FindImage();
-      TRY(custody.Create({.id = NewId(kWorkspaceIdPrefix),
-                          .identity = identity_,
-                          .image = footing_.image,
-                          .disk{.backend = footing_.backend},
-                          .created_at = Now(),
-                          .used_at = Now(),
-                          .settings = MergeSettings(Json(), own_settings_)}));
+      TRY(custody.Create(
+          {.id = new_id_.empty() ? NewId(kWorkspaceIdPrefix) : std::exchange(new_id_, ""),
+           .identity = identity_,
+           .image = footing_.image,
+           .disk{.backend = footing_.backend},
+           .created_at = Now(),
+           .used_at = Now(),
+           .settings = MergeSettings(Json(), own_settings_)}));
       found = custody.Find(identity_);
     }
     waiting_ = TRY(custody.Reach(
@@ -76,6 +79,7 @@ class WorkspaceService::Ensuring final : public Operation {
   WorkspaceService& service_;
   WorkspaceIdentity identity_;
   Json own_settings_;
+  std::string new_id_;
   Workspace::Wish wish_;
   Found done_;
   Footing footing_;
@@ -96,7 +100,8 @@ WorkspaceService::WorkspaceService(EventLoop& loop, Storage& storage, Dialer& di
                .dialer = dialer,
                .options = std::move(options),
                .hand_over = std::bind_front(&WorkspaceService::HandOver, this)},
-      custody_(context_) {
+      custody_(context_),
+      volumes_(context_, storage) {
   if (has_backend()) {
     disk_watch_.emplace(context_, custody_.live());
   } else {
@@ -149,7 +154,8 @@ Result<WorkspaceRecord> WorkspaceService::Get(const Project& project, const std:
 }
 
 auto WorkspaceService::Ensure(const Project& project, const WorkspaceIdentity& identity,
-                              const Json& changes, Found done) -> Started {
+                              const Json& changes, Found done, const std::string& new_id)
+    -> Started {
   TRY(identity.is_of_skill() ? CheckSkillName(identity.user) : CheckOwnerName(identity.app, "app"));
   TRY(CheckOwnerName(identity.user, "user"));
   if (!identity.chat.empty()) TRY(CheckOwnerName(identity.chat, "chat"));
@@ -159,6 +165,7 @@ auto WorkspaceService::Ensure(const Project& project, const WorkspaceIdentity& i
     TRY(context_.skill_reader.Find(project.name, skill));
   auto ensuring = std::make_unique<Ensuring>(*this, identity, changes,
                                              Workspace::Wish{.changes = changes}, std::move(done));
+  ensuring->UseId(new_id);
   TRY(ensuring->Look());
   return ensuring;
 }

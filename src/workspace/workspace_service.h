@@ -4,6 +4,7 @@
 #include "project/storage.h"
 #include "workspace/custody.h"
 #include "workspace/idle_archiver.h"
+#include "workspace/volumes.h"
 
 namespace sandlot {
 
@@ -29,9 +30,10 @@ class WorkspaceService {
   // Whether workspaces can be started and used. `app` may be empty.
   Result<> CheckUsable(const Project& project, const std::string& app) const;
 
-  // Finds or creates it, applies `changes` to its own settings, and starts it.
+  // Finds or creates it, applies `changes` to its own settings, and starts it. `new_id` is for a
+  // caller that must record the id before the workspace exists.
   Started Ensure(const Project& project, const WorkspaceIdentity& identity, const Json& changes,
-                 Found done);
+                 Found done, const std::string& new_id = "");
 
   Started Reach(const Project& project, const std::string& id, const Workspace::Wish& wish,
                 Found done);
@@ -43,7 +45,10 @@ class WorkspaceService {
   Result<std::unique_ptr<Stream>> Call(const Project& project, const std::string& id,
                                        const Json& call);
 
-  // These two wake nothing.
+  // These three wake nothing.
+  Result<WorkspaceRecord> Find(const WorkspaceIdentity& identity) const {
+    return custody_.Find(identity);
+  }
   Result<WorkspaceRecord> Get(const Project& project, const std::string& id) const;
   std::unique_ptr<Operation> List(
       const WorkspaceFilter& filter,
@@ -51,6 +56,7 @@ class WorkspaceService {
 
   std::size_t CountBooted() const;
   const WorkspaceContext& context() const { return context_; }
+  const Volumes& volumes() const { return volumes_; }
 
  private:
   class Ensuring;
@@ -62,6 +68,7 @@ class WorkspaceService {
   WorkspaceContext context_;
   Result<> availability_;
   Custody custody_;
+  Volumes volumes_;
   std::optional<DiskWatch> disk_watch_;
   std::optional<IdleArchiver> idle_archiver_;
 };

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "platforms", "rigs", "workspaces")
+pytest.register_assert_rewrite("harness", "opensandbox", "platforms", "rigs", "workspaces")
 
 from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
+from opensandbox import OpenSandbox, OpenSandboxSdk  # noqa: E402
 from platforms import AwsSdk  # noqa: E402
 from workspaces import DISK, OTHER_IMAGE, Workspace  # noqa: E402
 from world import World, own_network  # noqa: E402
@@ -49,6 +50,23 @@ def sdk():
 def client(daemon):
     """The default daemon, for a project that has nothing yet."""
     return daemon.project()
+
+
+@pytest.fixture(scope="session")
+def opensandbox_sdk():
+    with OpenSandboxSdk() as started:
+        yield started
+
+
+@pytest.fixture
+def server(opensandbox_sdk, client):
+    return OpenSandbox(opensandbox_sdk, client)
+
+
+@pytest.fixture
+def sandbox(server):
+    with server.create() as made:
+        yield made
 
 
 @pytest.fixture(params=["daemon", "cold"])

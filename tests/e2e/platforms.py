@@ -83,13 +83,13 @@ class Dify:
         return result if kind == "jinja2" else json.loads(result)
 
 
-class AwsSdk:
-    """The real one, in a process of its own."""
+class Sdk:
+    """A real one, in a process of its own, by way of `script`."""
 
     def __init__(self):
         skip_unless(NODE.exists() and (SDK / "node_modules").exists(),
-                    "the AWS SDK needs what scripts/test installs")
-        self.process = subprocess.Popen([NODE, SDK / "aws.mjs"], stdin=subprocess.PIPE,
+                    "an SDK needs what scripts/test installs")
+        self.process = subprocess.Popen([NODE, SDK / self.script], stdin=subprocess.PIPE,
                                         stdout=subprocess.PIPE, text=True)
         self.turn = threading.Lock()
 
@@ -104,6 +104,10 @@ class AwsSdk:
             line = json.dumps(request, default=lambda b: {"base64": base64.b64encode(b).decode()})
             print(line, file=self.process.stdin, flush=True)
             return json.loads(self.process.stdout.readline())
+
+
+class AwsSdk(Sdk):
+    script = "aws.mjs"
 
 
 class Lambda:

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json_writer.h"
 #include "base/text.h"
 #include "http/request_parser.h"
 
@@ -189,6 +190,15 @@ class PortRelay final : public BodySink {
 };
 
 }  // namespace
+
+Json DialCall(std::uint16_t port) {
+  return JsonWriter()
+      .BeginObject()
+      .Member("call", "dial")
+      .Member("port", port)
+      .EndObject()
+      .TakeJson();
+}
 
 std::unique_ptr<BodySink> BeginPortRelay(std::unique_ptr<Stream> stream, const HttpRequest& head,
                                          PortTarget target) {

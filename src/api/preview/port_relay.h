@@ -13,7 +13,13 @@ struct PortTarget {
   bool hides_credentials = false;
 };
 
-// `stream` is a `dial` call. The route gives the sink back to the second function.
+// For what a guest serves on the API's origin. Its scripts then get an origin of their own.
+inline constexpr const char* kOwnOriginPolicy =
+    "sandbox allow-scripts allow-forms allow-modals allow-popups allow-downloads";
+
+Json DialCall(std::uint16_t port);
+
+// `stream` is such a call. The route gives the sink back to the second function.
 std::unique_ptr<BodySink> BeginPortRelay(std::unique_ptr<Stream> stream, const HttpRequest& head,
                                          PortTarget target);
 Handled FinishPortRelay(HttpRequest request, Respond respond);

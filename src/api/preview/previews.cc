@@ -114,14 +114,8 @@ Result<std::unique_ptr<Stream>> Previews::Call(const PreviewLink& link, const Js
 Result<std::unique_ptr<BodySink>> Previews::OpenSink(const HttpRequest& request) const {
   const PreviewLink& link = LinkOf(request);
   if (link.port == 0) return nullptr;
-  const Json call = JsonWriter()
-                        .BeginObject()
-                        .Member("call", "dial")
-                        .Member("port", link.port)
-                        .EndObject()
-                        .TakeJson();
   return BeginPortRelay(
-      TRY(Call(link, call)), request,
+      TRY(Call(link, DialCall(link.port))), request,
       {.port = link.port,
        .prefix = request.target.substr(0, request.target.find('/', kPrefix.size())),
        .hides_credentials = options_.share_api_origin});
@@ -136,12 +130,8 @@ Handled Previews::Serve(HttpRequest request, Respond respond) const {
                                                          {"Referrer-Policy", "no-referrer"},
                                                          {"Access-Control-Allow-Origin", "*"}});
     }
-    // Its scripts then get an origin of their own, and nothing of the API's.
-    if (response && is_shared) {
-      response->headers.emplace_back(
-          "Content-Security-Policy",
-          "sandbox allow-scripts allow-forms allow-modals allow-popups allow-downloads");
-    }
+    if (response && is_shared)
+      response->headers.emplace_back("Content-Security-Policy", kOwnOriginPolicy);
     respond(std::move(response));
   };
   return is_port ? FinishPortRelay(std::move(request), std::move(guarded))

@@ -6,9 +6,22 @@
 #include <thread>
 
 #include "backend/launched_workspaces.h"
+#include "channel/agent.h"
 
 namespace sandlot {
 namespace {
+
+Result<std::string> VolumeFor(const WorkspaceRequest& request) {
+  const std::span<const WorkspaceMount> mounts = request.Mounts();
+  if (mounts.empty()) return request.CheckedId();
+  const WorkspaceMount& first = mounts.front();
+  if (mounts.size() == 1 && first.path.view() == kVolumePath && !first.disk.view().empty() &&
+      first.sub_path.view().empty() && !first.is_read_only) {
+    return CheckedDiskName(first.disk.view());
+  }
+  return Fail("this back end can only mount one named volume, whole and writable, at /workspace",
+              ErrorKind::kUnsupported);
+}
 
 class WorkspaceServer {
  public:
@@ -63,6 +76,7 @@ class WorkspaceServer {
   Result<> Boot(const std::string& disk, const WorkspaceRequest& request, int reply_to) {
     const WorkspaceEngine::Machine machine{
         .disk = disk,
+        .volume = TRY(VolumeFor(request)),
         .image = TRY(find_image_(std::string(request.image.view()))),
         .is_bare = request.action == WorkspaceRequest::Action::kBootBare,
         .limits = request.limits,

@@ -68,7 +68,8 @@ class WorkspaceEngine {
  public:
   struct Machine {
     std::string disk;
-    std::string image;  // Its path.
+    std::string volume;  // The disk that is on /workspace: that one, or a named volume.
+    std::string image;   // Its path.
     bool is_bare = false;
     SlotLimits limits;
     MiB disk_size;

@@ -83,8 +83,9 @@ class DockerWorkspaces final : public WorkspaceEngine {
 
   Result<Epitaph> Host(const Machine& machine, int daemon,
                        const std::function<void()>& on_up) override {
-    const std::string volume = ownership_.NameOf(machine.disk);
-    const std::string name = volume + std::string(machine.is_bare ? kBareSuffix : "");
+    const std::string volume = ownership_.NameOf(machine.volume);
+    const std::string name =
+        ownership_.NameOf(machine.disk) + std::string(machine.is_bare ? kBareSuffix : "");
     const std::string route = "/containers/" + name;
     DockerApi api = site_.Api();
     // The engine would make an empty one.

@@ -67,8 +67,9 @@ class KubernetesWorkspaces final : public WorkspaceEngine {
   Result<Epitaph> Host(const Machine& machine, int daemon,
                        const std::function<void()>& on_up) override {
     const std::string name = ownership_.NameOf(machine.disk);
-    if (!IsThere(TRY(pods_.Api().Find(ClaimOf(machine.disk)))))
-      return Epitaph::Of(Epitaph::Cause::kEnded, "its disk is missing: the claim " + name);
+    const std::string claim = ownership_.NameOf(machine.volume);
+    if (!IsThere(TRY(pods_.Api().Find(ClaimOf(machine.volume)))))
+      return Epitaph::Of(Epitaph::Cause::kEnded, "its disk is missing: the claim " + claim);
     const std::uint64_t memory = machine.limits.memory.count;
     const PodPlan plan{
         .name = name,
@@ -79,7 +80,7 @@ class KubernetesWorkspaces final : public WorkspaceEngine {
         .root_layer = machine.disk_size,
         .volumes = Json::FromTrustedText(fmt::format(kAgentsVolumes, memory / 2, memory / 8)),
         .mounts = Json::FromTrustedText(std::string(kAgentsMounts)),
-        .claim = name};
+        .claim = claim};
     Result<Epitaph> epitaph = pods_.Host(plan, daemon, on_up);
     if (!Is(epitaph, ErrorKind::kConflict)) return epitaph;
     // A replica made it as it lost its lease, or a request for it arrived late.

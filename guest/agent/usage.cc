@@ -1,0 +1,51 @@
+#include "agent/usage.h"
+
+#include <filesystem>
+#include <thread>
+
+#include "base/files.h"
+
+namespace sandlot::agent {
+namespace {
+
+struct Sample {
+  double ticks = 0;
+  std::uint64_t pages = 0;
+};
+
+Sample TakeSample() {
+  Sample sample;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    if (!ParseNumber<pid_t>(entry.path().filename().native())) continue;
+    const std::string stat = ReadFile(entry.path() / "stat").value_or("");
+    const std::string statm = ReadFile(entry.path() / "statm").value_or("");
+    const auto status = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+    const auto sizes = Split(statm, ' ');
+    if (status.size() < 15 || sizes.size() < 3) continue;
+    const auto number = [](std::string_view text) {
+      return ParseNumber<std::uint64_t>(text).value_or(0);
+    };
+    // Its own time, and that of the children that it has waited for.
+    for (const std::size_t i : {11, 12, 13, 14})
+      sample.ticks += static_cast<double>(number(status[i]));
+    sample.pages += number(sizes[1]) - std::min(number(sizes[1]), number(sizes[2]));
+  }
+  return sample;
+}
+
+}  // namespace
+
+Result<Json> MeasureUsage(const FileRequest& /*request*/) {
+  const Clock::time_point start = Clock::now();
+  const Sample before = TakeSample();
+  std::this_thread::sleep_for(Milliseconds(100));
+  const Sample after = TakeSample();
+  const Seconds used(std::max(after.ticks - before.ticks, 0.0) /
+                     static_cast<double>(::sysconf(_SC_CLK_TCK)));
+  JsonWriter json;
+  json.BeginObject().Member("cpu_cores", used / (Clock::now() - start));
+  return json.Member("memory_bytes", after.pages * ::getpagesize()).EndObject().TakeJson();
+}
+
+}  // namespace sandlot::agent

@@ -1,0 +1,12 @@
+// What the workspace's processes use, as /proc shows it, which is the same on every back end.
+#pragma once
+
+#include "agent/volume.h"
+
+namespace sandlot::agent {
+
+// {"cpu_cores", "memory_bytes"}: the first over a tenth of a second, which is how long this takes,
+// and the second without what they share or have mapped from files.
+Result<Json> MeasureUsage(const FileRequest& request);
+
+}  // namespace sandlot::agent
