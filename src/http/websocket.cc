@@ -52,10 +52,23 @@ WebSocket::WebSocket(Role role, Handlers handlers) : handlers_(std::move(handler
     static_cast<WebSocket*>(self)->handlers_.on_message(static_cast<Kind>(message->opcode),
                                                         TextOf(message->msg, message->msg_length));
   };
+  callbacks.on_frame_recv_start_callback = [](Context,
+                                              const wslay_event_on_frame_recv_start_arg* frame,
+                                              void* self) {
+    static_cast<WebSocket*>(self)->is_taking_control_frame_ = wslay_is_ctrl_frame(frame->opcode);
+  };
+  callbacks.on_frame_recv_chunk_callback =
+      [](Context, const wslay_event_on_frame_recv_chunk_arg* chunk, void* self) {
+        const auto& socket = *static_cast<WebSocket*>(self);
+        if (socket.handlers_.on_piece && !socket.is_taking_control_frame_)
+          socket.handlers_.on_piece(TextOf(chunk->data, chunk->data_length));
+      };
   const auto make =
       role == Role::kServer ? ::wslay_event_context_server_init : ::wslay_event_context_client_init;
   if (make(&context_, &callbacks, this) != 0) throw std::bad_alloc();
-  ::wslay_event_config_set_max_recv_msg_length(context_, kLargestWebSocketMessage);
+  ::wslay_event_config_set_no_buffering(context_, handlers_.on_piece ? 1 : 0);
+  ::wslay_event_config_set_max_recv_msg_length(
+      context_, handlers_.on_piece ? INT64_MAX : kLargestWebSocketMessage);
 }
 
 WebSocket::~WebSocket() { ::wslay_event_context_free(context_); }
@@ -75,9 +88,28 @@ void WebSocket::Send(Kind kind, std::string_view message) {
   ::wslay_event_send(context_);
 }
 
-void WebSocket::Close() {
-  ::wslay_event_queue_close(context_, WSLAY_CODE_NORMAL_CLOSURE, nullptr, 0);
+void WebSocket::Close(Reason reason, std::string_view text) {
+  constexpr std::size_t kLongestText = 123;
+  text = text.substr(0, SizeOfWholeCharacters(text.substr(0, kLongestText)));
+  ::wslay_event_queue_close(context_, std::to_underlying(reason),
+                            reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
   ::wslay_event_send(context_);
+}
+
+// The library would pull such a message from us, 4 KiB at a time.
+void WebSocket::SendPiece(Kind kind, std::string_view piece, bool is_last) {
+  const unsigned opcode =
+      std::exchange(is_within_message_, !is_last) ? 0 : std::to_underlying(kind);
+  if (::wslay_event_get_close_sent(context_) != 0) return;
+  std::string head(1, static_cast<char>(opcode | (is_last ? 0x80U : 0)));
+  int size_bytes = 1;
+  if (piece.size() >= 126) {
+    size_bytes = piece.size() <= UINT16_MAX ? 2 : 8;
+    head += static_cast<char>(size_bytes == 2 ? 126 : 127);
+  }
+  while (size_bytes-- > 0) head += static_cast<char>(piece.size() >> (8 * size_bytes));
+  handlers_.write(head);
+  handlers_.write(piece);
 }
 
 }  // namespace sandlot

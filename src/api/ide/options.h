@@ -1,4 +1,4 @@
-// The operator's settings in the section `agent_proxy`; see docs/fastgpt-agents.md.
+// The operator's settings in the section `agent_proxy`; see docs/fastgpt-editor.md.
 #pragma once
 
 #include <string>
