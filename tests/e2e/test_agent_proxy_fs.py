@@ -55,10 +55,13 @@ def outline(nodes):
              *([outline(node["children"])] if "children" in node else [])) for node in nodes]
 
 
-def start_frame(editor, size, first_bytes):
-    """Sends only the start of a message. Its mask is zeros."""
-    editor.socket.transport.write(struct.pack(">BBQI", 0x81, 0xFF, size, 0) + first_bytes)
-    editor.wait(editor.socket.drain())
+def start_message(editor, pieces):
+    """Sends large fragments, masked with zeros, but no last one; and waits until they are read."""
+    for number, piece in enumerate(pieces):
+        head = struct.pack(">BBQI", number == 0, 0xFF, len(piece), 0)
+        editor.socket.transport.write(head + piece)
+        editor.wait(editor.socket.drain())
+    editor.wait(editor.wait(editor.socket.ping()))
 
 
 def test_saving_needs_the_etag_of_what_is_there(editor, workspace):
@@ -168,6 +171,7 @@ def test_a_ticket_for_reading_changes_nothing(connect, workspace):
 def test_commands(editor, workspace):
     assert editor.call("exec", command="echo $0 \"'$PWD'\"; printf 'a\\350\\241' >&2; exit 3") == {
         "exitCode": 3, "stdout": "sh '/workspace'\n", "stderr": "a\ufffd"}
+    assert workspace.sh("echo $PATH") in editor.call("exec", command="echo $PATH")["stdout"]
     long = editor.call("exec", command="seq 400000")
     assert long["stdout"] == "".join(f"{n}\n" for n in range(1, 200_000))[:1 << 20]
     assert editor.call("exec", command="sleep 8603", timeoutMs=100) == {
@@ -205,13 +209,16 @@ def test_changes_are_told_in_batches(editor, workspace):
     assert (len(many["paths"]), many["overflow"]) == (200, True)
 
 
-def test_packages_are_left_out_of_a_watch_that_would_be_too_large(editor, workspace):
-    workspace.sh("mkdir node_modules; cd node_modules; perl -e 'mkdir $_ for 1..20000'")
-    assert editor.notice()["overflow"]
-    while True:
-        workspace.sh("echo >>node_modules/ignored; echo >>seen")
-        if editor.notice()["paths"] == ["seen"]:
-            break
+def test_packages_are_left_out_of_a_watch_that_would_be_too_large(connect, workspace):
+    workspace.sh("mkdir node_modules; cd node_modules; perl -e 'mkdir $_ for 3..20000'")
+    with connect(workspace) as editor:
+        workspace.sh("mkdir last")
+        assert editor.notice()["overflow"]
+        workspace.sh("touch node_modules/ignored last/seen")
+        assert editor.notice()["paths"] == ["last/seen"]
+        workspace.sh("mv node_modules other")
+    with connect(workspace) as unwatched:
+        assert [entry["name"] for entry in unwatched.call("read_dir", path="last")] == ["seen"]
 
 
 def test_files_pass_up_to_the_cap_and_the_message_limit(daemon, app, connect, monkeypatch):
@@ -261,16 +268,13 @@ def test_a_file_waits_for_a_slow_reader_and_may_fail_on_the_way(daemon, app, con
 def test_large_messages_share_a_limit(app, connect, workspace, monkeypatch):
     monkeypatch.setattr(app, "max_message_bytes", 1 << 30)
     with connect(workspace) as hog, connect(workspace) as large, connect(workspace) as small:
-        start_frame(hog, 1 << 30, b"")
-        for _ in range(256):
-            hog.socket.transport.write(b" " * (1 << 20))
-            hog.wait(hog.socket.drain())
-        large.send(large.request("write_file", path="f", content="A" * (12 << 20)))
-        hog.wait(hog.socket.drain())
+        start_message(hog, [b" " * (1 << 20)] * 252)
+        assert large.call("write_file", path="e", content="A" * (3 << 20))
+        large.send(large.request("write_file", path="f", content="A" * (4 << 20)))
         assert large.closing()[0] == 1013
         assert small.call("write_file", path="g", content="A" * 500_000)
         hog.vanish()
-        assert small.call("write_file", path="f", content="A" * (2 << 20))
+        assert small.call("write_file", path="f", content="A" * (4 << 20))
 
 
 def test_a_browser_that_leaves_saves_all_or_nothing(connect, workspace):
@@ -279,7 +283,7 @@ def test_a_browser_that_leaves_saves_all_or_nothing(connect, workspace):
     with connect(workspace) as editor:
         request = editor.request("write_file", path="f", content=encode(content),
                                  old_etag=etag(b"old"))
-        start_frame(editor, len(request), request[:-9].encode())
+        start_message(editor, [request.encode()])
         editor.vanish()
     assert workspace.read("f") == b"old"
     with connect(workspace) as editor:

@@ -11,6 +11,9 @@ namespace {
 constexpr MiB kMostUnsent{4};
 // To hang up on a browser that is still sending would lose it our reason.
 constexpr Seconds kWaitForGoodbye{2};
+// It holds memory that others may need, and the editor itself gives up after half of this.
+constexpr Seconds kTimeForLargeMessage{60};
+constexpr std::size_t kGrowth = 8;
 
 }  // namespace
 
@@ -22,6 +25,7 @@ BrowserSocket::BrowserSocket(ProxyContext& context, HttpResponse acceptance, Res
               {.write = [this](std::string_view bytes) { body_->Append(bytes); },
                .on_message = [this](WebSocket::Kind kind, std::string_view) { OnMessageEnd(kind); },
                .on_piece = std::bind_front(&BrowserSocket::OnPiece, this)}),
+      arriving_(context.loop),
       closing_(context.loop) {
   acceptance_.live = body_;
   body_->heartbeat = kWebSocketPing;
@@ -77,13 +81,21 @@ void BrowserSocket::OnPiece(std::string_view piece) {
   if (!incoming_.allowance) incoming_.allowance = std::make_shared<Allowance>(context_);
   if (const Result<> covered = incoming_.allowance->Cover(size); !covered)
     return Close(WebSocket::Reason::kBusy, covered.error().message);
-  // Pages that are never touched cost nothing, and the loop is spared copying it as it grows.
-  if (size > kLargestWebSocketMessage) incoming_.bytes.reserve(largest_message_);
+  if (size > kLargestWebSocketMessage && !arriving_.pending()) {
+    arriving_.Start(kTimeForLargeMessage, [this] {
+      Close(WebSocket::Reason::kPolicy,
+            fmt::format("a message may take {:g} s", kTimeForLargeMessage.count()));
+    });
+  }
+  // Pages that are never touched cost nothing, and the loop is spared most of the copying.
+  if (size > incoming_.bytes.capacity() && arriving_.pending())
+    incoming_.bytes.reserve(std::min(size * kGrowth, largest_message_));
   incoming_.bytes += piece;
 }
 
 void BrowserSocket::OnMessageEnd(WebSocket::Kind kind) {
   if (is_closing_ || incoming_.bytes.empty()) return;
+  arriving_.Cancel();
   incoming_.kind = kind;
   session_->OnMessage(std::exchange(incoming_, {}));
 }

@@ -58,6 +58,7 @@ class BrowserSocket {
   WebSocket frames_;
   std::uint64_t largest_message_ = 0;
   Message incoming_;
+  Timer arriving_;
   bool wants_input_ = true;
   bool has_said_goodbye_ = false;
   bool is_closing_ = false;

@@ -83,6 +83,7 @@ class FsSession final : public Session {
   }
 
   void Start(RpcRequest request, std::shared_ptr<Allowance> allowance) {
+    if (!socket_.is_open()) return;  // Or it could wake the workspace whose stop has closed it.
     const auto on_sent = [this] { next_ = Soon(sandbox_.context().loop, [this] { TakeNext(); }); };
     call_ = std::make_unique<RpcCall>(sandbox_, largest_reply_, request.params.value_or(Json()),
                                       std::move(request.content), std::move(allowance),

@@ -18,6 +18,12 @@ RpcStarted Change(RpcCall& call, std::string_view name, JsonWriter& members) {
   });
 }
 
+// Debian's profile sets a PATH of its own, which may lack the image's Node.
+std::string InLoginShell(const std::string& command) {
+  return "OWN_PATH=$PATH exec sh -lc " +
+         ShellQuoted("PATH=$OWN_PATH:$PATH; unset OWN_PATH; " + command);
+}
+
 struct CommandOutput {
   std::string out;
   std::string err;
@@ -63,7 +69,7 @@ RpcStarted RunCommand(RpcCall& call) {
   const Seconds timeout =
       std::clamp<Seconds>(Milliseconds(timeout_ms), Milliseconds(1), kLongestCommand);
   JsonWriter members;
-  members.BeginObject().Member("command", "exec sh -lc " + ShellQuoted(command));
+  members.BeginObject().Member("command", InLoginShell(command));
   members.Member("directory", call.sandbox.directory()).Member("timeout_seconds", timeout.count());
   // Streamed, since a command's record has the end of its output and we want the start.
   std::unique_ptr<Stream> stream = TRY(call.sandbox.Call("exec", members.Member("stream", true)));
