@@ -24,8 +24,7 @@ Result<std::shared_ptr<Sandbox>> Sandbox::Join(ProxyContext& context,
                             kMostSockets),
                 ErrorKind::kBusy);
   }
-  const auto sandbox =
-      known.expired() ? std::make_shared<Sandbox>(context, workspace) : known.lock();
+  auto sandbox = known.expired() ? std::make_shared<Sandbox>(context, workspace) : known.lock();
   known = sandbox;
   const std::uint64_t limit =
       ParseNumber<std::uint64_t>(environment["FASTGPT_IDE_MAX_FILE_BYTES"].String()).value_or(0);

@@ -28,7 +28,7 @@ bool IsSessionId(std::string_view id) {
 
 // Only in its normal form, but for a final slash.
 Result<std::string> PreviewedPath(const std::string& given) {
-  const Result<std::string> normal = NormalizePath("./" + given);
+  Result<std::string> normal = NormalizePath("./" + given);
   const bool is_normal =
       normal && (given == *normal || (!normal->empty() && given == *normal + "/"));
   if (is_normal && !given.contains('\\') && !given.contains('\0')) return normal;
