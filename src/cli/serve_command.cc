@@ -178,6 +178,9 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   Router router;
   Router preview_router;
   Router& guests_router = preview_listener.socket ? preview_router : router;
+  // Before the previews, whose last route takes every path, and the servers, which it must outlive.
+  AgentProxy agent_proxy(router, guests_router, services->storage(), services->workspaces(),
+                         settings.agent_proxy);
   const Previews previews(guests_router, preview_listener.port, settings.previews,
                           services->storage(), services->workspaces());
   // Its connections need no key, so they must not use up the API's. A shutdown does not wait for
@@ -190,8 +193,6 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   NativeApi api(router, services->runs(), services->workspaces(), previews, keys, image.Describe());
   const PlatformDoors platforms(router, services->runs(), *engine, settings, image, keys.api);
   McpApi mcp(router, services->storage(), services->workspaces(), previews, keys.api);
-  AgentProxy agent_proxy(router, guests_router, services->storage(), services->workspaces(),
-                         settings.agent_proxy);
   SandboxDoor opensandbox(router, services->storage(), services->workspaces(), previews,
                           {keys.api, settings.native_workspaces.host_paths});
   AddDevboxRoutes(router, services->storage(), services->workspaces(), keys.api);

@@ -38,9 +38,8 @@ class Terminal final : public Operation {
       : stream_(std::move(stream)),
         acceptance_(std::move(acceptance)),
         respond_(std::move(respond)) {
-    using namespace std::string_view_literals;
     acceptance_.live = body_;
-    body_->heartbeat = "\x89\x00"sv;  // A ping.
+    body_->heartbeat = kWebSocketPing;
     body_->is_endless = true;
     body_->on_room = [this] { stream_->Resume(); };
     body_->on_input = [this](std::string_view bytes) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "api/opensandbox/sandbox_door.h"
+#include "api/preview/content_types.h"
 #include "api/preview/port_relay.h"
 #include "api/provider/requests.h"
 #include "base/json_writer.h"
@@ -80,7 +81,7 @@ Result<std::unique_ptr<BodySink>> BeginProxying(const SandboxDoor& door,
 Handled FinishProxying(HttpRequest request, Respond respond) {
   return FinishPortRelay(
       std::move(request), [respond = std::move(respond)](Result<HttpResponse> response) mutable {
-        if (response) response->headers.emplace_back("Content-Security-Policy", kOwnOriginPolicy);
+        if (response) response->headers.emplace_back("Content-Security-Policy", kGuestPagePolicy);
         respond(std::move(response));
       });
 }

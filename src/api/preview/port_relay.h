@@ -13,10 +13,6 @@ struct PortTarget {
   bool hides_credentials = false;
 };
 
-// For what a guest serves on the API's origin. Its scripts then get an origin of their own.
-inline constexpr const char* kOwnOriginPolicy =
-    "sandbox allow-scripts allow-forms allow-modals allow-popups allow-downloads";
-
 Json DialCall(std::uint16_t port);
 
 // `stream` is such a call. The route gives the sink back to the second function.

@@ -130,8 +130,9 @@ Handled Previews::Serve(HttpRequest request, Respond respond) const {
                                                          {"Referrer-Policy", "no-referrer"},
                                                          {"Access-Control-Allow-Origin", "*"}});
     }
+    // Its scripts then get an origin of their own, and nothing of the API's.
     if (response && is_shared)
-      response->headers.emplace_back("Content-Security-Policy", kOwnOriginPolicy);
+      response->headers.emplace_back("Content-Security-Policy", kGuestPagePolicy);
     respond(std::move(response));
   };
   return is_port ? FinishPortRelay(std::move(request), std::move(guarded))
