@@ -23,8 +23,7 @@ namespace {
 
 constexpr std::string_view kContainerFix =
     "in Docker, run as root with --cap-add SYS_ADMIN --security-opt apparmor=unconfined; where "
-    "those cannot be had, "
-    "isolation = \"basic\" is weaker and needs neither";
+    "those cannot be had, isolation = \"basic\" is weaker and needs neither";
 
 struct Check {
   std::string_view name;

@@ -22,11 +22,9 @@ Ownership PassingOwnership();
 
 inline constexpr std::string_view kWhatBasicGivesUp =
     "runs share this host's process ids and kernel objects, kept apart by user, Landlock and "
-    "seccomp alone; "
-    "memory and disk are polled, not enforced; shares of CPU and the total of memory are not "
-    "limited; "
-    "fork servers keep root; there is no /proc, /tmp, /dev/shm or listening socket, and there are "
-    "no native workspaces";
+    "seccomp alone; memory and disk are polled, not enforced; shares of CPU and the total of "
+    "memory are not limited; fork servers keep root; there is no /proc, /tmp, /dev/shm or "
+    "listening socket, and there are no native workspaces";
 
 class Engine {
  public:

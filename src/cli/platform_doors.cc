@@ -33,8 +33,7 @@ Result<> CheckPlatform(const Settings& settings, const Listener& listener) {
   if (platform.is_open && !is_loopback && !settings.open_without_key) {
     return Fail(
         fmt::format("with no key, anyone who can reach {} could run code; set {}, or listen on "
-                    "loopback, or set "
-                    "server.open_without_key = true",
+                    "loopback, or set server.open_without_key = true",
                     listener.address, platform.name == "dify" ? "API_KEY" : "SANDBOX_TOKEN"));
   }
   Log(platform.is_open ? LogLevel::kWarning : LogLevel::kInfo, "platform")

@@ -30,8 +30,7 @@ Result<std::vector<Function>> Functions::Select(Database& database, const std::s
                                                 const std::vector<SqlValue>& values) const {
   const SqlRows rows =
       TRY(database.Query("SELECT project, name, code, code_size, code_sha256, updated_at, "
-                         "settings, sealed_environment "
-                         "FROM functions WHERE project = ? AND " +
+                         "settings, sealed_environment FROM functions WHERE project = ? AND " +
                              condition,
                          values));
   std::vector<Function> functions;
@@ -73,12 +72,11 @@ Result<> Functions::Write(Function& function) const {
       Seal(storage_.vault().key(), SealContext(function),
            JsonWriter().Object(function.environment.value_or(Secrets())).Take());
   return storage_.database().Execute(
-      fmt::format("INSERT INTO functions VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (project, "
-                  "name) DO UPDATE SET "
-                  "code = excluded.code, code_size = excluded.code_size, code_sha256 = "
-                  "excluded.code_sha256, "
-                  "updated_at = excluded.updated_at, settings = excluded.settings{}",
-                  function.environment ? ", sealed_environment = excluded.sealed_environment" : ""),
+      fmt::format(
+          "INSERT INTO functions VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (project, name) DO "
+          "UPDATE SET code = excluded.code, code_size = excluded.code_size, code_sha256 = "
+          "excluded.code_sha256, updated_at = excluded.updated_at, settings = excluded.settings{}",
+          function.environment ? ", sealed_environment = excluded.sealed_environment" : ""),
       {function.project, function.name, function.code, function.code_size, function.code_sha256,
        function.updated_at, function.settings.text(), SqlBytes{sealed}});
 }

@@ -57,8 +57,7 @@ constexpr std::array kOrdinaryCalls{
     "timerfd_gettime timerfd_settime times",
     // Sockets that it has
     "getpeername getsockname getsockopt recvfrom recvmmsg recvmsg sendmmsg sendmsg sendto "
-    "setsockopt "
-    "shutdown",
+    "setsockopt shutdown",
     // Facts about the machine
     "getrandom sysinfo uname",
 };

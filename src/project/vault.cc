@@ -49,9 +49,8 @@ Result<> Vault::CheckKey(Opener opener) const {
     if (!old.empty() && !fits(old) && (has_secrets || opener == Opener::kCommand)) {
       return Fail(
           "cannot decrypt the secrets: SANDLOT_VAULT_KEY, or else vault-key in the data directory "
-          "or the bucket, "
-          "is not the key that the daemon has used. If that is lost, `sandlot secret delete` them, "
-          "and `sandlot key revoke` each access key");
+          "or the bucket, is not the key that the daemon has used. If that is lost, `sandlot "
+          "secret delete` them, and `sandlot key revoke` each access key");
     }
     const std::string sealed = Seal(key_, "check", "");
     return database_.Execute("INSERT INTO vault VALUES (?)", {SqlBytes{sealed}});

@@ -71,7 +71,8 @@ class Dify:
         given = f"json.loads(base64.b64decode('{packed}'))"
         script = {
             "python3": f"{tidy(code)}\nimport base64, json\n"
-                       f"print('<<RESULT>>' + json.dumps(main(**{given}), indent=4) + '<<RESULT>>')",
+                       f"text = json.dumps(main(**{given}), indent=4)\n"
+                       "print(f'<<RESULT>>{text}<<RESULT>>')",
             "nodejs": f"{tidy(code)}\nvar given = JSON.parse(Buffer.from('{packed}', 'base64'))\n"
                       "console.log(`<<RESULT>>${JSON.stringify(main(given))}<<RESULT>>`)",
             "jinja2": "import base64, json\nfrom jinja2.sandbox import SandboxedEnvironment\n"

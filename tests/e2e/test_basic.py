@@ -97,10 +97,10 @@ def test_a_run_is_a_user_of_its_own_who_can_write_only_to_its_directory(basic):
         theirs=f"os.listdir('/sandbox/{theirs}')", signal=f"os.kill({other.pid}, 0)",
         warden="os.kill(os.getppid(), 0)", root="os.setuid(0)", chroot="os.chroot('.')",
         hidden_memory="os.memfd_create('a')", inherited="[os.fstat(3)]",
-    ) == {"own": True, "null": True, "image": True, "child": True, "tmp": "EACCES", "host": "ENOENT",
-          "proc": "ENOENT", "runs": "EACCES", "theirs": "EACCES", "signal": "EPERM",
-          "warden": "EPERM", "root": "EPERM", "chroot": "ENOSYS", "hidden_memory": "ENOSYS",
-          "inherited": "EBADF"}
+    ) == {"own": True, "null": True, "image": True, "child": True, "tmp": "EACCES",
+          "host": "ENOENT", "proc": "ENOENT", "runs": "EACCES", "theirs": "EACCES",
+          "signal": "EPERM", "warden": "EPERM", "root": "EPERM", "chroot": "ENOSYS",
+          "hidden_memory": "ENOSYS", "inherited": "EBADF"}
     basic.release(731), answer(held)
 
 
@@ -146,7 +146,12 @@ def test_the_only_socket_is_one_to_the_proxy(basic, world):
 
 
 def test_limits(basic):
-    taking = "import time\ndef run(i):\n kept = bytearray(b'x') * (i.n << 20)\n time.sleep(0.3)\n return {}"
+    taking = """
+        import time
+        def run(i):
+            kept = bytearray(b"x") * (i.n << 20)
+            time.sleep(0.3)
+            return {}"""
     assert outputs(basic.python(taking, {"n": 200})) == {}
     for too_much in 300, 2000:
         failure(basic.python(taking, {"n": too_much}), "memory")
@@ -159,9 +164,8 @@ def test_limits(basic):
     assert outputs(basic.python(writing, {"files": 3, "mib": 5, "wait": 0.6})) == {}
     failure(basic.python(writing, {"files": 4, "mib": 5, "wait": 20}), "disk")
     failure(basic.python(writing, {"files": 1, "mib": 17, "wait": 0}), "disk")
-    assert attempts(basic, "subprocess", few="[subprocess.Popen(['sleep', '9']) for _ in range(20)]",
-                    more="[subprocess.Popen(['sleep', '9']) for _ in range(20)]"
-                    ) == {"few": True, "more": "EAGAIN"}
+    twenty = "[subprocess.Popen(['sleep', '9']) for _ in range(20)]"
+    assert attempts(basic, "subprocess", few=twenty, more=twenty) == {"few": True, "more": "EAGAIN"}
     spun = basic.javascript("function main() { for (;;); }", timeout_seconds=0.5)
     assert failure(spun, "timeout") and spun["usage"]["cpu_ms"] > 0
 
@@ -187,5 +191,6 @@ def test_nothing_outlives_a_run_or_the_daemon(basic):
 def test_the_cold_path_with_node_24(tmp_path):
     skip_unless(os.geteuid() == 0 and NODE.exists(), "this needs root, and Node 24 in build/node24")
     with Daemon(tmp_path, runs_fork="false", image_node=NODE.parents[1], **BASIC) as daemon:
-        assert outputs(daemon.python("def run(): return {'n': open('a', 'w').write('a')}")) == {"n": 1}
+        reply = daemon.python("def run(): return {'n': open('a', 'w').write('a')}")
+        assert outputs(reply) == {"n": 1}
         assert Dify(daemon).stdout("nodejs", "fs.writeFileSync(`${process.env.HOME}/a`, '')") == ""

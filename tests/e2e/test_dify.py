@@ -44,10 +44,12 @@ def configured(tmp_path_factory):
 @pytest.mark.conformance
 def test_the_three_kinds_of_node(dify):
     inputs = {"a": "内容", "n": [1, 2]}
-    assert dify.node("python3", "def main(a, n): return {'r': a * sum(n)}", inputs) == {"r": "内容" * 3}
+    assert dify.node("python3", "def main(a, n): return {'r': a * sum(n)}", inputs) == {
+        "r": "内容" * 3}
     assert dify.node("nodejs", "function main({ a, n }) { return { r: a + n } }", inputs) == {
         "r": "内容1,2"}
-    assert dify.node("jinja2", "{% for i in n %}{{ a }}{{ i }}\n{% endfor %}", inputs) == "内容1\n内容2\n"
+    template = "{% for i in n %}{{ a }}{{ i }}\n{% endfor %}"
+    assert dify.node("jinja2", template, inputs) == "内容1\n内容2\n"
 
 
 @pytest.mark.parametrize("kind, code", [("python3", "def main(a): return {'a': a}"),
@@ -162,7 +164,8 @@ def test_health_keys_and_what_is_ignored(configured):
     ("application/json; charset=utf-8", "{", 200, "not JSON"),
     ("application/json", '{"language":"python3"}', 400, "code is required"),
     ("application/json", '{"language":"python3","code":1}', 400, "code must be a string"),
-    ("application/json; charset=utf-8", '{"language":"go","code":"1"}', 400, "unsupported language"),
+    ("application/json; charset=utf-8", '{"language":"go","code":"1"}', 400,
+     "unsupported language"),
 ])
 def test_bad_requests(daemon, content_type, body, status, message):
     response = daemon.call("POST", "/v1/sandbox/run", body, X_Api_Key=daemon.key,
@@ -189,7 +192,8 @@ def test_requirements_become_a_layer(start_daemon, tmp_path, images):
     assert Dify(daemon).stdout("python3", "import greeter; print(greeter.WORD)") == "a\n"
 
     def call(method, path, body=None):
-        return daemon.call(method, f"/v1/sandbox/dependencies{path}", body, X_Api_Key=daemon.key).json
+        route = f"/v1/sandbox/dependencies{path}"
+        return daemon.call(method, route, body, X_Api_Key=daemon.key).json
 
     listed = call("GET", "?language=python3")
     assert {d["name"]: d["version"] for d in listed["data"]["dependencies"]} == {

@@ -116,7 +116,8 @@ def test_logs(fastgpt):
     assert fastgpt.data("python", """
         import logging
         def main():
-            print("a", 1, None, sep="-", end="!"), logging.error("no"), print("x" * 2 ** 20), print()
+            print("a", 1, None, sep="-", end="!"), logging.error("no")
+            print("x" * 2 ** 20), print()
     """)["log"] == "a 1 None\n"
     assert fastgpt.data("js", "const main = () => 0") == {"codeReturn": 0, "log": ""}
 
@@ -138,7 +139,8 @@ def test_hmac(fastgpt, language, code, escaped):
     ("js", "function main() { console.log(1); throw new TypeError('bad') }", "bad"),
     ("js", "function main() { throw 42 }", "42"),
     ("js", "function main() { return ) }", "Unexpected token ')'"),
-    ("js", "const main = () => 1n", "Failed to serialize output: Do not know how to serialize a BigInt"),
+    ("js", "const main = () => 1n",
+     "Failed to serialize output: Do not know how to serialize a BigInt"),
     ("js", "const main = () => require('fs')", "Module 'fs' is not allowed in sandbox"),
     ("js", "const main = () => require.resolve('lodash/get')",
      "Module 'lodash/get' is not allowed in sandbox"),
@@ -191,7 +193,8 @@ def test_bad_requests(daemon, body, message):
 def test_the_doors_limits_are_not_the_native_ones(fastgpt):
     long_code = "#" * 2 ** 20 + "\ndef main(): return len(bytearray(b'x') * (270 << 20))"
     assert fastgpt.value("python", long_code) == 270 << 20
-    assert fastgpt.message("python", "def main(): bytearray(b'x') * (320 << 20)").startswith("Memory")
+    too_much = "def main(): bytearray(b'x') * (320 << 20)"
+    assert fastgpt.message("python", too_much).startswith("Memory")
     hog = "def run(): return {'n': len(bytearray(b'x') * (270 << 20))}"
     assert fastgpt.daemon.python(hog)["error"]["kind"] == "memory"
 
@@ -251,8 +254,8 @@ def test_pools_and_queue_ids_take_turns_in_order(start_daemon):
 
     def hold(marker, **members):
         before = pools()["python"]
-        connection = fastgpt.start("python", f"import os\nmain = lambda: os.system('sleep {marker}')",
-                                   **members)
+        code = f"import os\nmain = lambda: os.system('sleep {marker}')"
+        connection = fastgpt.start("python", code, **members)
         wait_until(lambda: pools()["python"] != before, "it has arrived")
         return connection
 

@@ -12,7 +12,8 @@ def test_with_no_key_its_door_alone_is_open_and_only_on_loopback(start_daemon, t
     assert daemon.events("listening")[0]["address"].startswith("127.0.0.1:") and daemon.port != 3000
     assert daemon.events("platform")[0]["needs_key"] is False
     assert FastGpt(daemon).value("js", "const main = () => 1") == 1
-    assert daemon.request({"code": "main = lambda: 1"}, path="/sandbox/python", headers={}).json["success"]
+    keyless = daemon.request({"code": "main = lambda: 1"}, path="/sandbox/python", headers={})
+    assert keyless.json["success"]
     assert daemon.call("GET", "/v1/runs").status == 401
     assert daemon.call("POST", "/v1/sandbox/run").status == 401
     health = daemon.request(None, "GET", "/health", {}).json

@@ -114,11 +114,9 @@ std::string MessageFor(Language language, const RunLimits& limits, const RunRepo
 FastGptOptions::FastGptOptions()
     : modules{
           .python = NamesIn("math cmath decimal fractions random statistics collections array "
-                            "heapq bisect queue copy "
-                            "itertools functools operator string re difflib textwrap unicodedata "
-                            "codecs datetime time "
-                            "calendar _strptime json csv base64 binascii struct hashlib hmac "
-                            "secrets uuid typing abc "
+                            "heapq bisect queue copy itertools functools operator string re "
+                            "difflib textwrap unicodedata codecs datetime time calendar _strptime "
+                            "json csv base64 binascii struct hashlib hmac secrets uuid typing abc "
                             "enum dataclasses contextlib pprint weakref numpy pandas matplotlib"),
           .javascript = NamesIn("lodash dayjs moment uuid crypto-js qs url querystring")} {}
 
