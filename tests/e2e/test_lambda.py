@@ -41,7 +41,8 @@ def test_the_life_of_a_function(sdk, start_daemon):
     assert aws.refusal("GetFunction", FunctionName="f")[:2] == (404, "ResourceNotFoundException")
     role = aws.ok("GetRole", RoleName="smyth-f-role")["Role"]
     assert role["Arn"].endswith(":role/smyth-f-role") and role["AssumeRolePolicyDocument"]
-    assert aws.ok("CreateRole", RoleName="r", AssumeRolePolicyDocument="{}")["Role"]["RoleName"] == "r"
+    role = aws.ok("CreateRole", RoleName="r", AssumeRolePolicyDocument="{}")["Role"]
+    assert role["RoleName"] == "r"
     made = aws.create("f", ECHO, Layers=[], Tags={"a": "b"},
                       Environment={"Variables": {"TOKEN": "a-long-secret"}})
     assert aws.result(made["FunctionArn"], {"a": "é"}) == {"a": "é"}
@@ -51,7 +52,8 @@ def test_the_life_of_a_function(sdk, start_daemon):
     code = zipped({"index.js": b"exports.handler = async () => process.env.TOKEN"})
     aws.ok("UpdateFunctionCode", FunctionName="f", ZipFile=code)
     assert aws.result("f") == "a-long-secret"
-    aws.ok("UpdateFunctionConfiguration", FunctionName="f", Environment={"Variables": {"TOKEN": "another-one"}})
+    aws.ok("UpdateFunctionConfiguration", FunctionName="f",
+           Environment={"Variables": {"TOKEN": "another-one"}})
     aws.daemon.stop()
     assert b"another-one" not in aws.daemon.stored_bytes()
     assert b"a-long-secret" not in aws.daemon.stored_bytes()
@@ -73,15 +75,17 @@ def test_the_life_of_a_function(sdk, start_daemon):
 
 
 @pytest.mark.conformance
+@pytest.mark.jail
 def test_its_files_are_read_only_and_each_invocation_is_fresh(aws):
     aws.create("f", zip_of(
         ("index.mjs", 0o600, """
-            import fs from "node:fs"; import lodash from "lodash"; import { execSync } from "child_process";
+            import fs from "node:fs"; import lodash from "lodash";
+            import { execSync } from "child_process";
             let calls = 0;
             export async function handler() {
               const isFresh = !fs.existsSync("/tmp/seen");
               fs.writeFileSync("/tmp/seen", "");
-              const refusal = await fs.promises.writeFile("index.mjs", "").catch((error) => error.code);
+              const refusal = await fs.promises.writeFile("index.mjs", "").catch((e) => e.code);
               return [++calls, isFresh, lodash, refusal, `${execSync("node_modules/.bin/tool")}`,
                       fs.existsSync("/sandbox/folders")];
             }"""),
@@ -94,16 +98,21 @@ def test_its_files_are_read_only_and_each_invocation_is_fresh(aws):
 
 
 @pytest.mark.parametrize("handler, files, expected", [
-    ("index.handler", {"index.js": "exports.handler = (e, c, done) => setTimeout(done, 20, null, e.a)"}, 1),
+    ("index.handler", {
+        "index.js": "exports.handler = (e, c, done) => setTimeout(done, 20, null, e.a)"}, 1),
     ("index.handler", {"index.cjs": """exports.handler = (e, context, done) => {
-        context.callbackWaitsForEmptyEventLoop = false; setInterval(() => {}, 9); done(null, 2) }"""}, 2),
-    ("src/app.in.side", {"src/app.js": "exports.in = { side: (e, context) => context.succeed(3) }"}, 3),
+        context.callbackWaitsForEmptyEventLoop = false;
+        setInterval(() => {}, 9); done(null, 2) }"""}, 2),
+    ("src/app.in.side", {
+        "src/app.js": "exports.in = { side: (e, context) => context.succeed(3) }"}, 3),
     ("index.handler", {"package.json": '{"type": "module"}',
                        "index.js": "const n = await 4; export const handler = async () => n"}, 4),
     ("index.handler", {"index.js": "exports.handler = () => 5"}, None),
-    ("index.handler", {"index.mjs": "export async function handler() { setInterval(() => {}, 9) }"}, None),
-    ("index.handler", {"index.js": """exports.handler = async (_, c) => [c.functionName, c.memoryLimitInMB,
-        process.env.AWS_REGION, Math.ceil(c.getRemainingTimeInMillis() / 5000), process.cwd() === __dirname]"""},
+    ("index.handler", {
+        "index.mjs": "export async function handler() { setInterval(() => {}, 9) }"}, None),
+    ("index.handler", {"index.js": """exports.handler = async (_, c) => [
+        c.functionName, c.memoryLimitInMB, process.env.AWS_REGION,
+        Math.ceil(c.getRemainingTimeInMillis() / 5000), process.cwd() === __dirname]"""},
      ["f", "256", "eu-west-3", 3, True]),
 ], ids=range(7))
 def test_node_handlers(sdk, any_node, handler, files, expected):
@@ -123,9 +132,11 @@ def test_python_handlers_and_the_tail_of_the_log(aws):
     """}, Handler="main.go", Environment={"Variables": {"TOKEN": "a-long-secret"}})
     reply = aws.invoke("f", 1, LogType="Tail")
     request = reply["$metadata"]["requestId"]
-    start, printed, logged, token, end, report = base64.b64decode(reply["LogResult"]).decode().splitlines()
+    log = base64.b64decode(reply["LogResult"]).decode()
+    start, printed, logged, token, end, report = log.splitlines()
     assert json.loads(reply["Payload"]) == ["its own", 1.5, "f"]
-    assert (start, end) == (f"START RequestId: {request} Version: $LATEST", f"END RequestId: {request}")
+    assert start == f"START RequestId: {request} Version: $LATEST"
+    assert end == f"END RequestId: {request}"
     assert (printed, token) == ("é", "a-long-secret") and "Memory Size: 256 MB" in report
     assert logged.startswith("[INFO]") and logged.endswith(f"{request}\tnoted")
     tail = base64.b64decode(aws.invoke("f", 50_000, LogType="Tail")["LogResult"])
@@ -146,7 +157,8 @@ def test_python_handlers_and_the_tail_of_the_log(aws):
     ("index.js", "exports.handler = () => process.abort()", "Runtime.ExitError", "SIGABRT"),
     ("index.js", "exports.handler = async () => 'x'.repeat(6291555)",
      "Function.ResponseSizeTooLarge", "6291556 bytes"),
-    ("index.js", "exports.handler = async () => 'x'.repeat(1e7)", "Function.ResponseSizeTooLarge", ""),
+    ("index.js", "exports.handler = async () => 'x'.repeat(1e7)",
+     "Function.ResponseSizeTooLarge", ""),
     ("index.py", "def handler(e, c): {}['k']", "KeyError", "'k'"),
     ("index.py", "def handler(e, c): return {1}", "Runtime.MarshalError", "set is not JSON"),
     ("index.py", "def", "Runtime.UserCodeSyntaxError", "Syntax error in module 'index'"),
@@ -163,8 +175,10 @@ def test_errors_take_lambdas_shapes(aws, name, code, error_type, message):
         assert name in str(error.get("trace") or error["stackTrace"])
 
 
+@pytest.mark.jail
 def test_memory_is_the_functions_own(aws):
-    aws.create("f", {"index.py": "def handler(mib, _): return len(bytearray(b'x') * (mib << 20)) >> 20"})
+    aws.create("f", {
+        "index.py": "def handler(mib, _): return len(bytearray(b'x') * (mib << 20)) >> 20"})
     for memory, fits, is_too_much in (512, 400, 520), (128, 100, 140), (256, 200, 270):
         aws.ok("UpdateFunctionConfiguration", FunctionName="f", MemorySize=memory)
         assert aws.result("f", fits) == fits
@@ -199,14 +213,16 @@ def test_other_kinds_of_invocation(aws):
     aws.create("f", ECHO, Environment={"Variables": {"TOKEN": "a-long-secret"}})
     assert aws.invoke("f", InvocationType="DryRun")["StatusCode"] == 204
     assert aws.invoke("f", ["a-long-secret"], InvocationType="Event")["StatusCode"] == 202
-    project = aws.daemon.cli("key", "list").split(aws.options["credentials"]["accessKeyId"])[1].split()[0]
+    key_id = aws.options["credentials"]["accessKeyId"]
+    project = aws.daemon.cli("key", "list").split(key_id)[1].split()[0]
     client = aws.daemon.project(project)
     (run,) = client.ok("GET", "/v1/runs")["runs"]
     record = client.result(f"/v1/runs/{run['id']}")
     assert (record["via"], record["outputs"]) == ("lambda:f", {"payload": ["***"]})
     assert aws.ok("Invoke", FunctionName="f", Qualifier="$LATEST")["Payload"] == "{}"
     assert aws.refusal("Invoke", FunctionName="f:1")[0] == 404
-    assert aws.refusal("Invoke", FunctionName="f", Payload="{")[:2] == (400, "InvalidRequestContentException")
+    assert aws.refusal("Invoke", FunctionName="f", Payload="{")[:2] == (
+        400, "InvalidRequestContentException")
     assert aws.result("f", "x" * (6 * 2 ** 20 - 2))
     assert aws.refusal("Invoke", FunctionName="f", Payload="1" * (6 * 2 ** 20 + 1))[:2] == (
         413, "RequestTooLargeException")
@@ -237,7 +253,8 @@ def test_a_bad_function_is_refused_at_once_and_leaves_nothing(aws, files, settin
     assert (status, error) == (400, "InvalidParameterValueException") and cause in message
     if isinstance(files, bytes):
         assert aws.refusal("UpdateFunctionCode", FunctionName="good", ZipFile=files)[0] == 400
-    assert (os.listdir(unpacked), aws.daemon.blobs("functions")) == before and aws.result("good", 1) == 1
+    assert (os.listdir(unpacked), aws.daemon.blobs("functions")) == before
+    assert aws.result("good", 1) == 1
 
 
 def test_unpacked_code_is_a_cache(sdk, start_daemon):
@@ -281,7 +298,8 @@ def test_smythos_deploys_and_runs_with_its_own_connector(sdk, tmp_path):
         async function main(b, a = 9) { if (!b) throw new Error("no b"); return { word, a, b }; }"""
     for folder in "mirror", "home":
         (tmp_path / folder).mkdir()
-    with Daemon(tmp_path, runs_warm="python") as daemon, mirror(tmp_path / "mirror", "127.0.0.1") as url:
+    with (Daemon(tmp_path, runs_warm="python") as daemon,
+          mirror(tmp_path / "mirror", "127.0.0.1") as url):
         endpoint = f"http://127.0.0.1:{daemon.port}"
         printed = subprocess.check_output(
             [NODE, SDK / "smythos.mjs", daemon.key, code, '{"b": [2]}', '{"b": 0}'], text=True,
