@@ -54,8 +54,9 @@ Result<std::string> ImagePath(const ImageOptions& options) {
   const std::string node = options.node + "/bin/node";
   struct stat status{};
   if (::stat(node.c_str(), &status) != 0) return SystemError("find image.node's", node);
+  // With no path in it, so that the image is still found after either directory has moved.
   return ImageCatalog(options.directory)
-      .PathFor(fmt::format("{} {} {} {}", base, node, status.st_size, status.st_mtime));
+      .PathFor(fmt::format("{} node {} {}", ImageId(base), status.st_size, status.st_mtime));
 }
 
 Result<std::string> EnsureImage(const ImageOptions& options) {

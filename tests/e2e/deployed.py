@@ -12,6 +12,7 @@ from harness import KEY, ROOT, SANDLOT, Daemon
 
 IMAGE = "localhost/sandlot-server:test"
 CARRIED_IMAGES = "/usr/share/sandlot/images"
+CARRIED_NODE = "/opt/node"
 
 
 def server_image():
@@ -30,8 +31,11 @@ def server_image():
         for source, target in re.findall(r"^COPY (deploy/\S+) /(\S+)", recipe, re.M):
             writer.add(ROOT / source, target)
     last = {line.split()[0]: line.split(None, 1)[1] for line in recipe.splitlines() if line}
+    # A test that wants it mounts it too. The rest share the default image with the other tests.
+    variables = last["ENV"].split()
+    variables.remove(f"SANDLOT_IMAGE_NODE={CARRIED_NODE}")
     config = {"os": "linux", "architecture": "amd64",
-              "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", *last["ENV"].split()],
+              "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", *variables],
                          "Entrypoint": json.loads(last["ENTRYPOINT"]),
                          "Cmd": json.loads(last["CMD"])},
               "rootfs": {"type": "layers",

@@ -8,9 +8,9 @@ import urllib.request
 
 import pytest
 
-from deployed import CARRIED_IMAGES, IMAGE, Deployed, server_image
-from harness import KEY, PATIENCE, ROOT, outputs
-from platforms import Dify, FastGpt, Lambda
+from deployed import CARRIED_IMAGES, CARRIED_NODE, IMAGE, Deployed, server_image
+from harness import KEY, PATIENCE, ROOT, outputs, sandlot
+from platforms import NODE, Dify, FastGpt, Lambda
 from workspaces import Workspace
 
 pytestmark = pytest.mark.docker
@@ -52,23 +52,27 @@ def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(tmp_p
 
 
 def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
-    """With their variables, ports, mounts and health checks. Dify's container is granted nothing."""
+    """With their variables, ports, mounts and health checks. Dify's is granted nothing."""
     (tmp_path / "conf").mkdir()
     (tmp_path / "conf/config.yaml").write_text("app:\n  port: 8194\n  key: dify-sandbox\n")
     carried = f"{images}:{CARRIED_IMAGES}:ro"
+    sandlot("image", "build", image_node=NODE.parents[1])
+    node = f"{NODE.parents[1]}:{CARRIED_NODE}:ro"
     check = "fetch('http://localhost:3000/health').then((r) => { if (!r.ok) throw r.status })"
     (tmp_path / "compose.json").write_text(json.dumps({"name": "switched", "services": {
         "fastgpt": {
             "image": IMAGE, "command": "serve --as fastgpt", "cap_add": ["SYS_ADMIN"],
             "security_opt": ["no-new-privileges:true", "apparmor=unconfined"],
             "environment": {"SANDBOX_TOKEN": "codesandbox", "SANDBOX_MAX_MEMORY_MB": 64,
-                            "SANDLOT_API_KEY": KEY},
-            "volumes": [carried], "ports": ["127.0.0.1:3000:3000"],
-            "healthcheck": {"test": ["CMD", "node", "-e", check], "interval": "1s", "retries": 120}},
+                            "SANDLOT_API_KEY": KEY, "SANDLOT_IMAGE_NODE": CARRIED_NODE},
+            "volumes": [carried, node], "ports": ["127.0.0.1:3000:3000"],
+            "healthcheck": {"test": ["CMD", "node", "-e", check],
+                            "interval": "1s", "retries": 120}},
         "dify": {
             "image": IMAGE, "command": "serve --as dify",
-            "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 5},
-            "volumes": [carried, "./conf:/conf"], "ports": ["127.0.0.1:8194:8194"],
+            "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 5,
+                            "SANDLOT_IMAGE_NODE": CARRIED_NODE},
+            "volumes": [carried, node, "./conf:/conf"], "ports": ["127.0.0.1:8194:8194"],
             "healthcheck": {"test": ["CMD", "curl", "-f", "http://localhost:8194/health"],
                             "interval": "1s", "retries": 120}},
     }}))
@@ -76,7 +80,8 @@ def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
     try:
         compose("up", "--wait")
         fastgpt = FastGpt(Deployed("127.0.0.1", 3000, "codesandbox"))
-        assert fastgpt.value("js", "const main = ({ a }) => require('lodash').sum(a)", {"a": [1, 2]}) == 3
+        summing = "const main = ({ a }) => [require('lodash').sum(a), process.version.slice(0, 3)]"
+        assert fastgpt.value("js", summing, {"a": [1, 2]}) == [3, "v24"]
         assert "limit: 114MB" in fastgpt.message("python", "def main(): bytearray(b'x') * 2 ** 27")
         aws = Lambda(sdk, Deployed("127.0.0.1", 3000))
         aws.create("f", {"index.mjs": "export const handler = async (event) => event"})
@@ -94,8 +99,9 @@ def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
         assert "WEAKER" in compose("exec", "-T", "dify", "sandlot", "doctor")
 
         keyless = subprocess.run(["docker", "run", "--rm", "--network=none", "--cap-add=SYS_ADMIN",
-                                  "--security-opt=apparmor=unconfined", "-v", carried, IMAGE, "serve",
-                                  "--as=fastgpt"], capture_output=True, text=True, timeout=PATIENCE)
+                                  "--security-opt=apparmor=unconfined", "-v", carried, IMAGE,
+                                  "serve", "--as=fastgpt"],
+                                 capture_output=True, text=True, timeout=PATIENCE)
         assert keyless.returncode == 2 and "0.0.0.0:3000" in keyless.stderr
     finally:
         print(compose("logs")), compose("down", "--volumes")
