@@ -85,9 +85,11 @@ Result<UniqueFd> ForkKeeper(const Jail& jail) {
   if (const std::string& directory = jail.spec->code_folders; !directory.empty()) {
     Result<UniqueFd> mount = DetachedMountOf(directory, jail.user_namespace.get());
     // Only the jobs that have one need fail.
-    if (mount) code_folders = *std::move(mount);
-    if (!mount)
+    if (mount) {
+      code_folders = *std::move(mount);
+    } else {
       Log(LogLevel::kWarning, "no_code_folders").With("cause", ToUtf8(mount.error().message));
+    }
   }
   TRY(jail.cgroups->JoinServers());
   // If the host runs out of memory, guests should go first.

@@ -131,7 +131,7 @@ FastGptApi::FastGptApi(Router& router, RunService& runs, FastGptOptions options,
       lines_(runs) {
   if (Dialer* dialer = runs.context().dialer) http_.emplace(*dialer, options_.http);
   runner_options_ = {OptionsForRunner(Language::kPython), OptionsForRunner(Language::kJavaScript)};
-  const auto add = [&](const char* method, const char* path, auto handle) {
+  const auto add = [&](const char* method, const char* path, const auto& handle) {
     router.Add({.method = method,
                 .path = path,
                 .authorize =

@@ -177,8 +177,8 @@ Result<Json> HttpHelper::Perform(int guest) const {
       .headers = TRY(HeadersFor(asked, !transport.proxy.empty())),
       .body = std::move(asked.body),
       .on_body = [&](std::string_view bytes) -> Result<> {
-        if ((received += bytes.size()) > limits_.response.bytes())
-          return Fail("Response too large");
+        received += bytes.size();
+        if (received > limits_.response.bytes()) return Fail("Response too large");
         return WriteAll(guest, bytes, "to a guest");
       },
       .streams_any_status = true,
