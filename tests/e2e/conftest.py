@@ -39,8 +39,9 @@ def node24(tmp_path_factory):
         yield started
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def sdk():
+    """It stays in the network where it starts, which may be a module's own."""
     with AwsSdk() as started:
         yield started
 

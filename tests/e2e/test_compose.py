@@ -73,6 +73,8 @@ def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
             "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 5,
                             "SANDLOT_IMAGE_NODE": CARRIED_NODE},
             "volumes": [carried, node, "./conf:/conf"], "ports": ["127.0.0.1:8194:8194"],
+            # It copies the guest image there, which takes minutes on a disk that other tests use.
+            "tmpfs": ["/var/lib/sandlot:exec,dev,mode=755"],
             "healthcheck": {"test": ["CMD", "curl", "-f", "http://localhost:8194/health"],
                             "interval": "1s", "retries": 120}},
     }}))

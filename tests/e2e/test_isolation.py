@@ -95,7 +95,8 @@ def test_nothing_is_inherited_from_the_daemon(daemon, language):
     environment = shell(daemon, language, "cat /proc/1/environ /proc/2/environ; hostname")
     assert "HOME=/sandbox/home" in environment and environment.endswith("sandbox\n")
     assert KEY not in environment and "SANDLOT" not in environment
-    listing = shell(daemon, language, "readlink /proc/1/fd/* /proc/2/fd/*; true").split()
+    # By the end of its stdin, the interpreter has closed the command's ends of its streams.
+    listing = shell(daemon, language, "cat; readlink /proc/1/fd/* /proc/2/fd/*; true").split()
     assert any(target.startswith("pipe:") for target in listing)
     # A socket of the run's own carries this command's output.
     foreign = [t for t in listing if not t.startswith(("pipe:", "anon_inode:[event", "/dev/null"))]
