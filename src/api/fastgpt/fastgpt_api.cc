@@ -114,11 +114,9 @@ std::string MessageFor(Language language, const RunLimits& limits, const RunRepo
 FastGptOptions::FastGptOptions()
     : modules{
           .python = NamesIn("math cmath decimal fractions random statistics collections array "
-                            "heapq bisect queue copy "
-                            "itertools functools operator string re difflib textwrap unicodedata "
-                            "codecs datetime time "
-                            "calendar _strptime json csv base64 binascii struct hashlib hmac "
-                            "secrets uuid typing abc "
+                            "heapq bisect queue copy itertools functools operator string re "
+                            "difflib textwrap unicodedata codecs datetime time calendar _strptime "
+                            "json csv base64 binascii struct hashlib hmac secrets uuid typing abc "
                             "enum dataclasses contextlib pprint weakref numpy pandas matplotlib"),
           .javascript = NamesIn("lodash dayjs moment uuid crypto-js qs url querystring")} {}
 
@@ -133,7 +131,7 @@ FastGptApi::FastGptApi(Router& router, RunService& runs, FastGptOptions options,
       lines_(runs) {
   if (Dialer* dialer = runs.context().dialer) http_.emplace(*dialer, options_.http);
   runner_options_ = {OptionsForRunner(Language::kPython), OptionsForRunner(Language::kJavaScript)};
-  const auto add = [&](const char* method, const char* path, auto handle) {
+  const auto add = [&](const char* method, const char* path, const auto& handle) {
     router.Add({.method = method,
                 .path = path,
                 .authorize =
