@@ -13,6 +13,7 @@
 #include "engines.h"
 #include "measure.h"
 #include "replicas.h"
+#include "sandboxes.h"
 #include "storage.h"
 #include "workspaces.h"
 
@@ -102,6 +103,7 @@ Result<> Run(const Options& options) {
     TRY(TimeSleepers(options, kWorkloads[1]));
   }
   if (wants("doors")) TRY(MeasureDoors(options));
+  if (wants("sandboxes")) TRY(MeasureSandboxes(options));
   if (wants("storage")) TRY(MeasureStorage(options));
   if (wants("workspaces")) TRY(MeasureWorkspaces(options));
   return wants("archives") ? MeasureArchives(options) : Result<>();
@@ -118,7 +120,7 @@ int main(int argc, char** argv) {
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part,
                  "Only this part; the last three need a rig, and are left out otherwise")
-      ->check(CLI::IsMember({"runs", "doors", "storage", "workspaces", "archives", "docker",
+      ->check(CLI::IsMember({"runs", "doors", "sandboxes", "storage", "workspaces", "archives", "docker",
                              "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");

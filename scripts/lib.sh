@@ -47,6 +47,18 @@ install_build_packages() {
 
 install_npm() { command -v npm >/dev/null || install_packages nodejs npm; }
 
+# Real clients of the APIs that we stand in for, and the Node that they need.
+install_sdks() {
+  if [[ ! -x build/node24/bin/node ]] && command -v micromamba >/dev/null; then
+    say "installing Node 24 into build/node24"
+    micromamba create --quiet --yes --prefix "$PWD/build/node24" --channel conda-forge nodejs=24 >&2
+  fi
+  [[ tests/sdk/node_modules/.package-lock.json -nt tests/sdk/package-lock.json ]] || (
+    install_npm
+    cd tests/sdk && npm ci --silent --ignore-scripts
+  )
+}
+
 configure() { [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja >/dev/null; }
 
 # build TARGET...

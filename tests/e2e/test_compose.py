@@ -10,6 +10,7 @@ import pytest
 
 from deployed import CARRIED_IMAGES, CARRIED_NODE, IMAGE, Deployed, server_image
 from harness import KEY, PATIENCE, ROOT, outputs, sandlot
+from opensandbox import OpenSandbox, volume
 from platforms import NODE, Dify, FastGpt, Lambda
 from workspaces import Workspace
 
@@ -28,7 +29,8 @@ def docker_compose(*arguments):
                                    env=os.environ | {"SANDLOT_API_KEY": KEY})
 
 
-def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(tmp_path, images):
+def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(
+        tmp_path, images, opensandbox_sdk):
     (tmp_path / "here.json").write_text(json.dumps({"services": {"sandlot": {
         "image": IMAGE, "healthcheck": {"interval": "1s"},
         "volumes": [f"{images}:{path}:ro" for path in (CARRIED_IMAGES, "/var/cache/sandlot/images")]
@@ -47,6 +49,13 @@ def test_it_serves_runs_and_workspaces_and_keeps_them_when_it_is_made_anew(tmp_p
         compose("up", "--wait", "--no-build", "--force-recreate")
         link = workspace.post("/previews", path="a")["url"]
         assert urllib.request.urlopen(link).read() == b"kept\n"
+
+        # As docs/fastgpt-agents.md brings a volume along.
+        (tmp_path / "old").mkdir(), (tmp_path / "old/a").write_text("brought")
+        compose("run", "--rm", "--no-deps", "--volume", f"{tmp_path}/old:/old:ro", "--entrypoint",
+                "sandlot", "sandlot", "volume", "--url", "sandlot:7263", "import", "v", "/old")
+        sandbox = OpenSandbox(opensandbox_sdk, daemon).create(volumes=[volume("v")])
+        assert sandbox.sh("cat a") == "brought"
     finally:
         compose("logs"), compose("down", "--volumes")
 

@@ -31,11 +31,11 @@ def disk(tmp_path_factory):
              " or (test_limits.py and test_memory and not however) or the_functions_own"),
     ("ordinary", "test_daemon.py or test_isolation.py or test_packages.py or share_of_cpu or mmap"
                  " or sees_nothing or a_pause or cpu_is_limited or the_disk_is"
-                 " or read_only_and_each"),
+                 " or read_only_and_each or share_a_volume"),
 ], ids=["root", "ordinary"])
 def test_cgroup_v2(disk, user, tests):
     files = [f"tests/e2e/test_{name}.py"
-             for name in "daemon isolation lambda limits packages workspace_isolation".split()]
+             for name in "daemon isolation lambda limits packages volumes workspace_isolation".split()]
     (count,) = passes(RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2", disk, user,
                       "--durations=5", "-k", tests, *files)
     assert count >= 7

@@ -1,8 +1,8 @@
 """Named volumes, FastGPT's volume manager, and directories of the host."""
 
 import os
-import tarfile
 import subprocess
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -61,19 +61,30 @@ def test_the_volume_manager_takes_both_forms_and_many_at_once(client):
 
 
 @pytest.mark.jail
-def test_sandboxes_share_a_volume_whole_in_part_or_read_only(server):
-    with server.create(volumes=[volume("shared", "/mnt/all")]) as writer:
-        writer.sh("mkdir /mnt/all/part; echo top >/mnt/all/top; echo 1 >/mnt/all/part/n")
-        with server.create(volumes=[volume("shared", "/data/new/in", subPath="made/too"),
-                                    volume("shared", "/data", subPath="part"),
-                                    volume("shared", "/all", readOnly=True)]) as reader:
-            writer.sh("echo 2 >>/mnt/all/part/n")
-            assert reader.sh("cat /data/n /all/top; ls /data/..  | grep -c top; echo 3 >/data/new/in/m") == "1\n2\ntop\n0"
-            assert reader.run("touch /all/x")["exitCode"] == 1
-            assert refusal(reader.write, "/all/x", "x")[0] == 502
-            assert writer.sh("cat /mnt/all/made/too/m") == "3"
-            writer.call("kill")
-            assert reader.sh("echo 4 >>/data/n; tail -1 /all/part/n") == "4"
+def test_sandboxes_share_a_volume_whole_in_part_or_read_only(daemon):
+    # Without the SDK, which is slow to load on an emulated CPU.
+    def create(*volumes):
+        request = {"image": {"uri": "any"}, "volumes": volumes}
+        return daemon.ok("POST", "/v1/sandboxes", request)["id"]
+
+    def output(sandbox, command):
+        result = daemon.ok("POST", f"/v1/workspaces/{sandbox}/exec", {"command": command})
+        return (result["stdout"] + result["stderr"]).split("\n")[:-1]
+
+    writer = create(volume("shared", "/mnt/all"))
+    output(writer, "cd /mnt/all; mkdir part; echo top >top; echo 1 >part/n")
+    reader = create(volume("shared", "/data/new/in", subPath="made/too"),
+                    volume("shared", "/data", subPath="part"),
+                    volume("shared", "/all", readOnly=True))
+    output(writer, "echo 2 >>/mnt/all/part/n")
+    assert output(reader, "echo 3 >/data/new/in/m; cat /data/n /all/top /data/../top; >/all/x") == [
+        "1", "2", "top", "cat: /data/../top: No such file or directory",
+        "bash: line 1: /all/x: Read-only file system"]
+    assert output(writer, "cat /mnt/all/made/too/m") == ["3"]
+    assert daemon.call("DELETE", f"/v1/sandboxes/{writer}").status == 204
+    assert output(reader, "echo 4 >>/data/n; tail -1 /all/part/n") == ["4"]
+    for path in f"sandboxes/{reader}", "volumes/shared":
+        assert daemon.call("DELETE", f"/v1/{path}").status == 204
 
 
 def test_no_link_that_a_guest_made_leads_a_mount_elsewhere(server):
@@ -119,6 +130,7 @@ def test_directories_of_the_host_are_those_that_the_operator_names(start_daemon,
     assert (tmp_path / "open/sub").stat().st_uid == 1234
     with create("open/fixed", readOnly=True) as sandbox:
         assert sandbox.sh("cat marker; ! touch new") == "open/fixed"
+        assert refusal(sandbox.write, "new", "") == (500, "RUNTIME_ERROR")
     assert [refusal(create, path)[0] for path in ("opener", "open/../opener", "open/link", "open/fixed")] == [
         400, 400, 400, 403]
 
