@@ -95,6 +95,7 @@ Result<> RefuseForm(const HttpRequest& request);
 void AddAdminRoutes(const Door& door);
 void AddAppRoutes(const Door& door);
 void AddCommandRoutes(const Door& door);
+void AddContextRoutes(const Door& door);
 void AddFileRoutes(const Door& door);
 void AddPreviewRoutes(const Door& door, const Previews& previews);
 void AddSecretRoutes(const Door& door);

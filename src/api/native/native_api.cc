@@ -37,6 +37,7 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
   AddPreviewRoutes(door_, previews);
   AddWorkspaceRoutes(door_);
   AddCommandRoutes(door_);
+  AddContextRoutes(door_);
   AddWorkspaceFileRoutes(door_);
   door_.Add("GET", "/metrics", std::bind_front(Metrics, std::cref(door_)));
   door_.Add("GET", "/v1/runtimes", [this](const HttpRequest&, Respond respond) {
