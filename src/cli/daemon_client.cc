@@ -50,13 +50,18 @@ Result<DaemonClient> DaemonClient::For(const Settings& settings,
   return client;
 }
 
-Result<ClientReply> DaemonClient::Send(ClientRequest request, std::string_view upgrade) {
+Result<ClientReply> DaemonClient::Fetch(ClientRequest request, std::string_view upgrade) {
   request.url.insert(0, url_);
   request.headers.emplace_back("Authorization", authorization_);
   Result<ClientReply> reply =
       upgrade.empty() ? http_.Fetch(request) : http_.Upgrade(request, upgrade);
   if (Is(reply, ErrorKind::kUnavailable)) reply.error().message.insert(0, url_ + ": ");
-  if (reply && reply->status / 100 != (upgrade.empty() ? 2 : 1)) return RefusalIn(reply->body);
+  return reply;
+}
+
+Result<ClientReply> DaemonClient::Send(ClientRequest request, std::string_view upgrade) {
+  ClientReply reply = TRY(Fetch(std::move(request), upgrade));
+  if (reply.status / 100 != (upgrade.empty() ? 2 : 1)) return RefusalIn(reply.body);
   return reply;
 }
 

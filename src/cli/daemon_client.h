@@ -17,6 +17,9 @@ class DaemonClient {
   // The request's URL is only a path. A refusal becomes an error with the daemon's message.
   Result<Json> Call(ClientRequest request);
 
+  // The same, but it gives the reply whatever its status.
+  Result<ClientReply> Fetch(ClientRequest request, std::string_view upgrade = {});
+
   // For a route that answers with events. Gives that of `result`, and passes the others to `take`.
   using OnEvent = std::function<Result<>(const std::string& name, const Json& data)>;
   Result<Json> CallForEvents(ClientRequest request, const OnEvent& take);

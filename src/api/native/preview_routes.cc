@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "api/native/agent_calls.h"
-#include "api/preview/content_types.h"
+#include "api/preview/path_grant.h"
 #include "api/preview/previews.h"
 #include "base/json_members.h"
 #include "channel/agent.h"
@@ -31,21 +31,10 @@ struct Grant {
 
 // `found` is the agent's answer to `resolve`.
 Result<HttpResponse> GrantPath(Grant grant, const Json& found, bool wants_all, bool names_top) {
-  const std::string path = TRY(NormalizePath("./" + found["path"].String()));
-  const bool is_directory = found["is_directory"].text() == "true";
-  const std::size_t slash = path.rfind('/');
-  PreviewLink& link = grant.link;
-  if (path.empty() && !wants_all && !names_top)
+  const std::string below = TRY(AimAtPath(grant.link, found, wants_all));
+  if (grant.link.path.empty() && !wants_all && !names_top)
     return Invalid("the path leads to the whole workspace; if that is meant, set whole_workspace");
-  if (wants_all || is_directory) {
-    link.is_directory = true;
-    link.path = wants_all ? "" : path;
-    const std::string below = wants_all ? path : "";
-    return grant.Describe(below + (is_directory && !below.empty() ? "/" : ""));
-  }
-  link.is_directory = slash != path.npos && ContentTypeOf(path).starts_with("text/html");
-  link.path = link.is_directory ? path.substr(0, slash) : path;
-  return grant.Describe(path.substr(slash + 1));
+  return grant.Describe(below);
 }
 
 Handled CreatePreview(const Door& door, const Previews& previews, HttpRequest request,

@@ -3,6 +3,7 @@
 #include "api/native/agent_calls.h"
 #include "archive/bundle.h"
 #include "base/text.h"
+#include "workspace/installed_skills.h"
 #include "workspace/transfers.h"
 
 namespace sandlot {
@@ -119,19 +120,8 @@ Result<HttpResponse> Delete(const WorkspaceContext& context, const HttpRequest& 
 
 std::string DescribeInstalled(const WorkspaceRecord& record) {
   JsonWriter json;
-  json.BeginObject().Key("skills").BeginArray();
-  for (auto packages = record.skills.Items(); auto installed = packages.Next();) {
-    const Json& package = installed->value;
-    if (!package["error"].is(Json::Kind::kNull)) continue;
-    for (auto skills = package["skills"].Items(); auto skill = skills.Next();) {
-      json.BeginObject()
-          .Member("name", skill->value["name"])
-          .Member("description", skill->value["description"]);
-      json.Member("path", package["path"].String() + "/" + skill->value["path"].String());
-      json.Member("package", package["package"]).Member("version", package["version"]).EndObject();
-    }
-  }
-  return json.EndArray().Member("packages", record.skills).EndObject().Take();
+  json.BeginObject().Member("skills", InstalledSkills(record));
+  return json.Member("packages", record.skills).EndObject().Take();
 }
 
 Handled ListInstalled(WorkspaceService& workspaces, const HttpRequest& request, Respond respond) {

@@ -1,0 +1,10 @@
+// The tool read_file.
+#pragma once
+
+#include "api/mcp/tool.h"
+
+namespace sandlot {
+
+Result<> ReadForModel(ToolCall& call);
+
+}  // namespace sandlot
