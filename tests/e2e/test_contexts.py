@@ -83,6 +83,7 @@ def test_javascript_is_a_notebook(workspace):
     assert value(workspace, "let half = 1; (async () => half + Box.size)()", "javascript") == 43
     assert run(workspace, "const map = new Map()", "javascript")["results"] == []
     assert run(workspace, "map", "javascript")["results"] == [{"type": "text", "text": "Map(0) {}"}]
+    assert "json" not in run(workspace, "Buffer.alloc(1e8)", "javascript")["results"][0]
     reply = run(workspace, """
         Promise.reject(new Error("stray"));
         await new Promise((resolve) => setTimeout(resolve, 5, 10n))""", "javascript")
@@ -90,7 +91,8 @@ def test_javascript_is_a_notebook(workspace):
 
 
 @pytest.mark.parametrize("language, define, use, wrong, message", [
-    ("python", "def f():\n  return 1 / 0", "kept = 1\n\nf()", "a = 1\nb = = 2", "ZeroDivisionError"),
+    ("python", "def f():\n  return 1 / 0", "kept = 1\n\nf()", "a = 1\nb = = 2",
+     "ZeroDivisionError"),
     ("javascript", "function f() {\n  return null.x }", "kept = 1\nawait 0\nf()", "a = 1\nb = = 2",
      "TypeError")])
 def test_errors_have_the_users_own_lines(workspace, language, define, use, wrong, message):

@@ -140,8 +140,8 @@ def test_an_official_client_gets_a_computer(official, workspace):
                                                    new_text="")
     assert official.ask("callTool", {"name": "fly", "arguments": {}})["error"]["code"] == -32602
 
-    slow = official.ask("callTool", {"name": "shell", "arguments": {"command": "sleep 1.2; echo up"}},
-                        timeout=60_000)
+    nap = {"name": "shell", "arguments": {"command": "sleep 1.2; echo up"}}
+    slow = official.ask("callTool", nap, timeout=60_000)
     assert slow["progress"] >= 1 and text_of(slow["result"]) == "up\n"
 
     official.send({"method": "callTool",
@@ -246,7 +246,8 @@ def test_failures_tell_the_model_what_to_do(mcp):
     assert mcp.ok("run_code", language="javascript", code="console.error('e'); 1") == \
         "[stderr]\ne\n1"
 
-    mcp.ok("shell", command="printf 'a\\na\\n' >two; head -c 9 /dev/zero >zeros; : >empty")
+    mcp.ok("shell", command="printf 'a\\na\\n' >two; head -c 9 /dev/zero >zeros")
+    mcp.ok("write_file", path="empty", content="")
     assert mcp.ok("read_file", path="empty") == "(the file is empty)"
     for name, arguments, advice in [
             ("read_file", {}, "path is missing"),
@@ -314,7 +315,8 @@ def test_a_chat_has_its_directory_skills_and_pictures(client):
     with Workspace(client, skills=["notes"]) as workspace:
         mcp = Plain(client, chat="new", **workspace.identity)
         assert mcp.ok("ls") == "(empty directory)"
-        path = re.fullmatch(r"notes: Keeps notes\n  Instructions: (\S+)\n", mcp.ok("list_skills"))[1]
+        listed = mcp.ok("list_skills")
+        path = re.fullmatch(r"notes: Keeps notes\n  Instructions: (\S+)\n", listed)[1]
         assert mcp.ok("read_file", path=path) == skill
         assert mcp.ok("find", pattern="SKILL.md", path="/workspace") == f"{path}\n"
         picture = b"\xff\xd8\xff" + os.urandom(300_000)

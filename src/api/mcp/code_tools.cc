@@ -12,17 +12,22 @@ namespace {
 constexpr std::size_t kLongestVerdict = 150;  // Characters, so that it fits beside an excerpt.
 
 struct Transcript {
-  ToolOutput output;    // Its text may be too long.
-  std::string file;     // Has all of that text, if any does.
-  std::string verdict;  // One line, to end with.
+  ToolOutput output;        // Its text may be too long.
+  std::string file;         // Has all of that text, if any does.
+  std::uint64_t bytes = 0;  // That the file would have if it had no limit.
+  std::string verdict;      // One line, to end with.
 };
 
 Result<> AnswerWithEnd(ToolCall& call, Transcript transcript) {
   std::string text(LastLines(transcript.output.text));
+  const MiB most = call.workspaces().context().options.log;
+  const std::string part = transcript.bytes > most.bytes()
+                               ? fmt::format("first {} MiB of it", most.count)
+                               : "full output";
   const std::string rest =
       transcript.file.empty()
           ? "The rest could not be saved; run it again and send the output to a file."
-          : fmt::format("The full output is in {} (use read_file, or grep it with shell).",
+          : fmt::format("The {} is in {} (use read_file, or grep it with shell).", part,
                         Abbreviate(transcript.file, kLongestVerdict));
   AppendPart(text,
              fmt::format("[Output truncated to its last {} lines. {}]", CountLines(text), rest));
@@ -73,6 +78,7 @@ Result<std::optional<double>> TimeoutOf(const ToolCall& call) {
 Transcript TranscriptOfCommand(const Json& record) {
   Transcript transcript{.output{.text = ToUtf8(record["stdout"].String())},
                         .file = ToUtf8(record["stdout_file"].String())};
+  transcript.bytes = ParseNumber<std::uint64_t>(record["stdout_bytes"].text()).value_or(0);
   AppendPart(transcript.output.text, ToUtf8(record["stderr"].String()));
   const int code = ParseNumber<int>(record["exit_code"].text()).value_or(-1);
   transcript.output.is_error = code != 0;
@@ -121,8 +127,10 @@ Transcript TranscriptOfCell(CellReport report) {
       AppendPart(rest, fmt::format("Error ({}): {}", error->kind, error->message));
   }
   // If all else will be shown, only stdout is missing.
-  if (rest.size() < kExcerptBytes / 2 && CountLines(rest) < kExcerptLines / 2)
+  if (rest.size() < kExcerptBytes / 2 && CountLines(rest) < kExcerptLines / 2) {
     transcript.file = report.out.file;
+    transcript.bytes = report.out.bytes;
+  }
   AppendPart(transcript.output.text = std::move(report.out.text), rest);
   return transcript;
 }
@@ -156,8 +164,8 @@ std::vector<Tool> CodeTools(const WorkspaceOptions& options) {
            "Variables, functions and imports stay for later calls in the same language, and "
            "top-level await works. Returns what is printed and the value of the last expression. "
            "matplotlib figures that are shown or left open come back as images. Install missing "
-           "packages with shell (pip install, npm install). Long output is cut to its last 2,000 "
-           "lines or 50 KiB, and the rest is saved to a file.",
+           "packages with shell (pip install, npm install); ! and % lines do not work. Long output "
+           "is cut to its last 2,000 lines or 50 KiB, and the rest is saved to a file.",
        .effect = Tool::Effect::kRunsCode,
        .parameters = {{"code", "string", "The code to run.", true},
                       {.name = "language",

@@ -99,10 +99,10 @@ class Kernel:
         os.set_blocking(self._alarm, False)
         self._why_killed = ""
 
-    def interrupt(self) -> None:
+    def interrupt(self, cell: int) -> None:
         self._signal(signal.SIGINT)
-        with contextlib.suppress(OSError):
-            os.write(self._alarm, b"!")  # For a kernel that signals do not reach while it computes.
+        with contextlib.suppress(OSError):  # For Node, which takes no signal while it computes.
+            os.write(self._alarm, b"%d\n" % cell)
 
     def kill(self, why: str) -> None:
         self._why_killed = self._why_killed or why
@@ -192,7 +192,7 @@ class Driver:
                 if self._wait(watched, deadline - time.monotonic()):
                     watched, deadline = [], 0  # It has hung up.
             elif interrupts < INTERRUPTS:
-                self._kernel.interrupt()
+                self._kernel.interrupt(cell["number"])
                 interrupts += 1
                 deadline = time.monotonic() + 1
             else:

@@ -2,17 +2,19 @@
 
 const { Session } = require("node:inspector");
 const { Socket } = require("node:net");
+const { createInterface } = require("node:readline");
 const { parentPort, workerData } = require("node:worker_threads");
 
 const PATIENCE_MS = 200;
 
-/** @type {{alarm: number, heard: Int32Array}} */
-const { alarm, heard } = workerData;
+/** @type {{alarm: number, answered: Int32Array}} */
+const { alarm, answered } = workerData;
 
-new Socket({ fd: alarm, writable: false }).on("data", () => {
-  const before = Atomics.load(heard, 0);
-  parentPort?.postMessage(null);
-  if (Atomics.wait(heard, 0, before, PATIENCE_MS) !== "timed-out") return;
+// An alarm names its cell, since that may have ended and the next begun by the time it is read.
+createInterface({ input: new Socket({ fd: alarm, writable: false }) }).on("line", (line) => {
+  const number = Number(line);
+  parentPort?.postMessage(number);
+  if (Atomics.wait(answered, 0, number - 1, PATIENCE_MS) !== "timed-out") return;
   const session = new Session();
   session.connectToMainThread();
   session.post("Runtime.terminateExecution", () => session.disconnect());

@@ -3,10 +3,12 @@
 // V8's own REPL mode, which only the inspector offers, gives top-level await and lets a cell declare
 // a name again.
 
+const { writeSync } = require("node:fs");
 const { Session } = require("node:inspector");
 const Module = require("node:module");
 const { Socket } = require("node:net");
 const { createInterface } = require("node:readline");
+const { setImmediate: nextTurn } = require("node:timers/promises");
 const { pathToFileURL } = require("node:url");
 const { inspect } = require("node:util");
 const { Worker } = require("node:worker_threads");
@@ -26,7 +28,9 @@ const { parse, stringify } = JSON;
 const session = new Session();
 /** What passes between the cells' scope and ours. */
 const shared = { modules: /** @type {any[]} */ ([]), value: /** @type {unknown} */ (undefined) };
-let abandonCell = () => {};
+/** The number of the last cell that was answered, for interrupter.js. */
+const answered = new Int32Array(new SharedArrayBuffer(4));
+let current = { number: 0, abandon: () => {} };
 
 /**
  * @param {string} text
@@ -148,30 +152,32 @@ async function evaluate(code, name) {
 }
 
 /**
- * Whether JSON holds all of it.
- * @param {unknown} value
+ * Whether JSON holds all of it. The budget ends the walk of a value that is huge or has a circle.
+ * @param {any} value
  * @param {number} depth
+ * @param {{left: number}} budget
  * @returns {boolean}
  */
-function isPlain(value, depth) {
+function isSmallAndPlain(value, depth, budget) {
+  budget.left -= typeof value === "string" ? value.length + 1 : 1;
+  if (budget.left < 0) return false;
   if (typeof value !== "object")
     return /string|boolean/.test(typeof value) || Number.isFinite(value);
   if (value === null || value instanceof Date) return true;
-  const isContainer = Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
-  return isContainer && depth > 0 && Object.values(value).every((v) => isPlain(v, depth - 1));
+  const isArray = Array.isArray(value);
+  if (depth === 0 || (!isArray && Object.getPrototypeOf(value) !== Object.prototype)) return false;
+  for (const item of isArray ? value : Object.values(value)) {
+    if (!isSmallAndPlain(item, depth - 1, budget)) return false;
+  }
+  return true;
 }
 
 /** @param {unknown} value */
 function resultOf(value) {
   const text = inspect(value, { depth: 6, maxStringLength: LONGEST_TEXT });
-  const result = { type: "text", text: cut(text, LONGEST_TEXT) };
-  try {
-    const json = stringify(value); // First, since it refuses circles.
-    const fits = json.length <= LONGEST_TEXT && isPlain(value, DEEPEST_JSON);
-    return fits ? { ...result, json: parse(json) } : result;
-  } catch {
-    return result;
-  }
+  const json = isSmallAndPlain(value, DEEPEST_JSON, { left: LONGEST_TEXT }) ? stringify(value) : "";
+  const fits = json !== "" && json.length <= LONGEST_TEXT;
+  return { type: "text", text: cut(text, LONGEST_TEXT), json: fits ? parse(json) : undefined };
 }
 
 /**
@@ -191,7 +197,10 @@ function describe(error, name) {
       /^\s+at /.test(line) && !line.includes(__dirname) && !/[ (]node:in|<anonymous>\)$/.test(line),
   );
   const place = frames.find((frame) => frame.includes(`${name}:`));
-  const message = cut(messageOf(error), LONGEST_MESSAGE);
+  const message = cut(messageOf(error), LONGEST_MESSAGE).replace(
+    /^SyntaxError: .* has already been declared$/,
+    "$& in an earlier cell, in another way; use another name, or reset the context",
+  );
   const cause = isError(error) && error.cause ? [`Caused by: ${messageOf(error.cause)}`] : [];
   return {
     kind: "exception",
@@ -206,41 +215,59 @@ async function run({ code, number }) {
   const name = `cell-${number}`;
   try {
     const value = await new Promise((resolve, reject) => {
-      abandonCell = () => resolve(undefined);
-      // From the loop, so that stopping the cell cannot stop this function with it.
-      setImmediate(() => evaluate(code, name).then(resolve, reject));
+      current = { number, abandon: () => resolve(undefined) };
+      evaluate(code, name).then(resolve, reject);
     });
     return { results: value === undefined ? [] : [resultOf(value)] };
   } catch (error) {
-    return { error: describe(error, name) };
+    // The inspector's own error, for a cell that was stopped, has nothing of the user's.
+    const isOurs = isError(error) && error.code === "ERR_INSPECTOR_COMMAND";
+    return { error: { ...describe(error, name), ...(isOurs && { traceback: "" }) } };
   }
 }
 
 /** @param {number} alarm */
 function listenForInterrupts(alarm) {
-  const heard = new Int32Array(new SharedArrayBuffer(4));
   process.on("SIGINT", () => {}); // That is for the cell's children.
-  const options = { workerData: { alarm, heard }, env: {} };
-  new Worker(`${__dirname}/interrupter.js`, options).on("message", () => {
-    Atomics.add(heard, 0, 1);
-    Atomics.notify(heard, 0);
-    abandonCell();
+  const options = { workerData: { alarm, answered }, env: {} };
+  new Worker(`${__dirname}/interrupter.js`, options).on("message", (number) => {
+    if (number === current.number) current.abandon();
   });
+}
+
+/**
+ * Output must be in the pipe before the report is, and a cell that is stopped within a write must
+ * not leave the stream waiting for that write's end.
+ * @param {any} stream
+ */
+function writeAtOnce(stream) {
+  stream._handle.setBlocking(true);
+  stream.write = (/** @type {any} */ chunk, /** @type {any[]} */ ...rest) => {
+    const encoding = typeof rest[0] === "string" ? /** @type {BufferEncoding} */ (rest[0]) : "utf8";
+    const bytes = typeof chunk === "string" ? Buffer.from(chunk, encoding) : chunk;
+    for (let done = 0; done < bytes.length; ) done += writeSync(stream.fd, bytes, done);
+    if (typeof rest.at(-1) === "function") rest.at(-1)(null);
+    return true;
+  };
 }
 
 const [channelFd, alarmFd] = process.argv.splice(2).map(Number);
 const load = furnishGlobals();
 session.connect();
 listenForInterrupts(alarmFd);
-// Output must be in the pipes before the report is.
-for (const stream of /** @type {any[]} */ ([process.stdout, process.stderr])) {
-  stream._handle.setBlocking(true);
-}
-process.on("uncaughtException", (error) => console.error("Uncaught", error));
+writeAtOnce(process.stdout);
+writeAtOnce(process.stderr);
+process.on("uncaughtException", (error) => {
+  process.stderr.write(`Uncaught ${describe(error, "").traceback}`);
+});
 
 const channel = new Socket({ fd: channelFd });
 createInterface({ input: channel }).on("line", async (line) => {
-  const report = await run(parse(line));
+  const cell = parse(line);
+  const report = await run(cell);
+  await nextTurn(); // Rejections that the cell left unhandled are printed by then.
+  Atomics.store(answered, 0, cell.number);
+  Atomics.notify(answered, 0);
   channel.write(`${stringify(report)}\n`);
 });
 channel.write("{}\n");

@@ -93,6 +93,12 @@ def draw(figure: Any) -> bytes:
     return file.getvalue()
 
 
+def own_picture(value: Any) -> bytes | None:
+    """By the convention of notebooks, which Pillow follows."""
+    png = value._repr_png_() if hasattr(type(value), "_repr_png_") else None
+    return png if isinstance(png, bytes) else None
+
+
 def is_part_of_figure(value: object) -> bool:
     """Such as what `plot` returns, which nobody wants to read."""
     artist = sys.modules.get("matplotlib.artist")
@@ -116,7 +122,7 @@ class Results:
                 if pyplot := sys.modules.get("matplotlib.pyplot"):
                     pyplot.close(value)
                 self._add(as_image(draw(value)))
-            elif hasattr(type(value), "_repr_png_") and isinstance(png := value._repr_png_(), bytes):
+            elif png := own_picture(value):
                 self._add(as_image(png))
             elif not is_part_of_figure(value):
                 self._add(as_text(value))
