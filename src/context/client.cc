@@ -61,6 +61,7 @@ Result<> ClientOutcome::Check(std::string_view step) const {
   if (record["exit_code"].text() == "0") return {};
   std::string cause = record["error"]["message"].String();
   if (cause.empty()) cause = record["stderr"].String();
+  if (cause.empty()) cause = "its command was killed";
   return Fail(fmt::format("cannot {}: {}", step, Abbreviate(ToUtf8(Trim(cause)), 2000)),
               ErrorKind::kWorkspaceFailed);
 }

@@ -58,6 +58,7 @@ def test_python_is_a_notebook(workspace):
     assert value(workspace, "asyncio.run(asyncio.sleep(0, 10 ** 30))") == 10 ** 30
     assert run(workspace, "square(3);")["results"] == []
     assert run(workspace, "{1}")["results"] == [{"type": "text", "text": "{1}"}]
+    failure(run(workspace, "import helper"), "exception")
     workspace.write("helper.py", "ANSWER = 42")
     assert value(workspace, "import helper; helper.ANSWER") == 42
     assert run(workspace, "sys.exit(0)")["status"] == "ok"
@@ -67,7 +68,11 @@ def test_python_is_a_notebook(workspace):
 
 
 def test_javascript_is_a_notebook(workspace):
-    workspace.write("node_modules/mine/index.js", "module.exports = {answer: 42}")
+    workspace.write("node_modules/.keep", "")
+    for code in "require('mine')", "import 'mine'":
+        assert "Cannot find" in failure(run(workspace, code, "javascript"), "exception")["message"]
+    workspace.write("node_modules/mine/package.json", '{"main": "main.js"}')
+    workspace.write("node_modules/mine/main.js", "module.exports = {answer: 42}")
     workspace.write("modern.mjs", "export const half = await Promise.resolve(21)")
     for _ in range(2):
         reply = run(workspace, """

@@ -289,6 +289,7 @@ def test_long_output_says_where_the_rest_is(mcp, lines, width):
         shown, note = text.rsplit("\n", 1)
         assert expected.endswith(f"\n{shown}\n")
         assert read_all(mcp, "read_file", path=re.search(r"is in (\S+)", note)[1]) == expected
+        assert "The full output" in note
 
 
 def test_long_files_and_lists_come_in_parts(mcp, workspace):

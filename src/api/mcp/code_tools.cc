@@ -11,24 +11,34 @@ namespace {
 
 constexpr std::size_t kLongestVerdict = 150;  // Characters, so that it fits beside an excerpt.
 
+struct OutputLog {
+  std::string file;  // Empty if there is none.
+  bool is_whole = false;
+};
+
+// A stream that was cut says on its first line how much of it was saved.
+OutputLog LogOf(std::string_view file, std::string_view stream) {
+  return {.file = Abbreviate(ToUtf8(file), kLongestVerdict),
+          .is_whole = stream.substr(0, stream.find('\n')).contains("all the output")};
+}
+
+OutputLog LogOfCommand(const Json& record) {
+  return LogOf(record["stdout_file"].String(), record["stdout"].String());
+}
+
 struct Transcript {
-  ToolOutput output;        // Its text may be too long.
-  std::string file;         // Has all of that text, if any does.
-  std::uint64_t bytes = 0;  // That the file would have if it had no limit.
-  std::string verdict;      // One line, to end with.
+  ToolOutput output;    // Its text may be too long.
+  OutputLog log;        // Of that text.
+  std::string verdict;  // One line, to end with.
 };
 
 Result<> AnswerWithEnd(ToolCall& call, Transcript transcript) {
   std::string text(LastLines(transcript.output.text));
-  const MiB most = call.workspaces().context().options.log;
-  const std::string part = transcript.bytes > most.bytes()
-                               ? fmt::format("first {} MiB of it", most.count)
-                               : "full output";
+  const auto& [file, is_whole] = transcript.log;
   const std::string rest =
-      transcript.file.empty()
-          ? "The rest could not be saved; run it again and send the output to a file."
-          : fmt::format("The {} is in {} (use read_file, or grep it with shell).", part,
-                        Abbreviate(transcript.file, kLongestVerdict));
+      file.empty() ? "The rest could not be saved; is the disk full?"
+                   : fmt::format("{} is in {} (use read_file, or grep it with shell).",
+                                 is_whole ? "The full output" : "As much as could be saved", file);
   AppendPart(text,
              fmt::format("[Output truncated to its last {} lines. {}]", CountLines(text), rest));
   AppendPart(text, transcript.verdict);
@@ -48,7 +58,7 @@ Result<> SaveAndAnswer(ToolCall& call, Transcript transcript) {
   stream->Send(Part::kEnd);
   call.Await(AwaitResult(std::move(stream), [&call, transcript = std::move(transcript)](
                                                 const Result<Json>& record) mutable {
-    if (record) transcript.file = ToUtf8((*record)["stdout_file"].String());
+    if (record) transcript.log = LogOfCommand(*record);
     std::ignore = AnswerWithEnd(call, std::move(transcript));
   }));
   return {};
@@ -59,8 +69,8 @@ Result<> AnswerWithTranscript(ToolCall& call, Transcript transcript) {
   std::string whole = transcript.output.text;
   AppendPart(whole, transcript.verdict);
   if (!FitsWhole(whole)) {
-    return transcript.file.empty() ? SaveAndAnswer(call, std::move(transcript))
-                                   : AnswerWithEnd(call, std::move(transcript));
+    return transcript.log.file.empty() ? SaveAndAnswer(call, std::move(transcript))
+                                       : AnswerWithEnd(call, std::move(transcript));
   }
   transcript.output.text =
       whole.empty() && transcript.output.images.empty() ? "(no output)" : whole;
@@ -77,8 +87,7 @@ Result<std::optional<double>> TimeoutOf(const ToolCall& call) {
 
 Transcript TranscriptOfCommand(const Json& record) {
   Transcript transcript{.output{.text = ToUtf8(record["stdout"].String())},
-                        .file = ToUtf8(record["stdout_file"].String())};
-  transcript.bytes = ParseNumber<std::uint64_t>(record["stdout_bytes"].text()).value_or(0);
+                        .log = LogOfCommand(record)};
   AppendPart(transcript.output.text, ToUtf8(record["stderr"].String()));
   const int code = ParseNumber<int>(record["exit_code"].text()).value_or(-1);
   transcript.output.is_error = code != 0;
@@ -127,10 +136,8 @@ Transcript TranscriptOfCell(CellReport report) {
       AppendPart(rest, fmt::format("Error ({}): {}", error->kind, error->message));
   }
   // If all else will be shown, only stdout is missing.
-  if (rest.size() < kExcerptBytes / 2 && CountLines(rest) < kExcerptLines / 2) {
-    transcript.file = report.out.file;
-    transcript.bytes = report.out.bytes;
-  }
+  if (rest.size() < kExcerptBytes / 2 && CountLines(rest) < kExcerptLines / 2)
+    transcript.log = LogOf(report.out.file, report.out.text);
   AppendPart(transcript.output.text = std::move(report.out.text), rest);
   return transcript;
 }

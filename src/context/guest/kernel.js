@@ -5,14 +5,13 @@
 
 const { writeSync } = require("node:fs");
 const { Session } = require("node:inspector");
-const Module = require("node:module");
 const { Socket } = require("node:net");
 const { createInterface } = require("node:readline");
 const { setImmediate: nextTurn } = require("node:timers/promises");
-const { pathToFileURL } = require("node:url");
 const { inspect } = require("node:util");
 const { Worker } = require("node:worker_threads");
 const acorn = require("acorn");
+const { loadersIn } = require("./loaders.js");
 // The daemon puts these two beside this file.
 /** @type {typeof import("../../../guest/node/failures.js")} */
 const { LocatedError, SOURCE_PATH, isError, messageOf } = require(`${__dirname}/failures.js`);
@@ -39,29 +38,6 @@ let current = { number: 0, abandon: () => {} };
 function cut(text, most) {
   if (text.length <= most) return text;
   return `${text.slice(0, most)}... [${text.length - most} more characters]`;
-}
-
-/** Gives cells `require` and `import`, as if they were a file in the working directory. */
-function furnishGlobals() {
-  const filename = `${process.cwd()}/[cell].js`;
-  /** @type {any} */
-  const module = new Module(filename);
-  module._compile("exports.load = (name, options) => import(name, options)", filename);
-  const meta = { url: pathToFileURL(filename).href, filename, dirname: process.cwd() };
-  const load = Object.assign(module.exports.load, { meta });
-  module.exports = {};
-  Object.assign(globalThis, {
-    require: Object.assign(Module.createRequire(filename), { main: module }),
-    module,
-    exports: module.exports,
-    __filename: filename,
-    __dirname: meta.dirname,
-  });
-  Object.defineProperties(globalThis, {
-    [IMPORT_ALIAS]: { value: load },
-    [OURS]: { value: shared },
-  });
-  return load;
 }
 
 /**
@@ -252,7 +228,9 @@ function writeAtOnce(stream) {
 }
 
 const [channelFd, alarmFd] = process.argv.splice(2).map(Number);
-const load = furnishGlobals();
+const { load, globals } = loadersIn(process.cwd());
+Object.assign(globalThis, globals);
+Object.defineProperties(globalThis, { [IMPORT_ALIAS]: { value: load }, [OURS]: { value: shared } });
 session.connect();
 listenForInterrupts(alarmFd);
 writeAtOnce(process.stdout);
