@@ -120,8 +120,8 @@ int main(int argc, char** argv) {
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part,
                  "Only this part; the last three need a rig, and are left out otherwise")
-      ->check(CLI::IsMember({"runs", "doors", "sandboxes", "storage", "workspaces", "archives", "docker",
-                             "kubernetes", "replicas"}));
+      ->check(CLI::IsMember({"runs", "doors", "sandboxes", "storage", "workspaces", "archives",
+                             "docker", "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

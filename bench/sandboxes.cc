@@ -16,15 +16,18 @@ Result<> MeasureSandboxes(const Options& options) {
   const std::string engine = Environment("DOCKER_HOST");
   const bool has_docker = engine.starts_with(kScheme);
   // This one gives Docker the image.
-  if (has_docker) TRY(Daemon::Start(options.sandlot, {"SANDLOT_BACKEND=docker", "SANDLOT_RUNS_SPARES=0"}));
+  if (has_docker)
+    TRY(Daemon::Start(options.sandlot, {"SANDLOT_BACKEND=docker", "SANDLOT_RUNS_SPARES=0"}));
   const auto daemon = TRY(Daemon::Start(options.sandlot));
 
   JsonWriter task;
   task.BeginObject().Member("port", daemon->port()).Member("key", kApiKey);
   task.Member("turns", std::ceil(options.seconds * 3)).Member("image", ImageId(options.image));
   task.Member("docker", has_docker ? engine.substr(kScheme.size()) : "").EndObject();
-  const Json medians = TRY(Json::Parse(
-      TRY(OutputOf({SOURCE_DIR "/build/node24/bin/node", SOURCE_DIR "/tests/sdk/timings.mjs", task.Take()})), 2));
+  const Json medians =
+      TRY(Json::Parse(TRY(OutputOf({SOURCE_DIR "/build/node24/bin/node",
+                                    SOURCE_DIR "/tests/sdk/timings.mjs", task.Take()})),
+                      2));
   const auto time = [&](std::string_view name) {
     return Milliseconds(ParseNumber<double>(medians[name].text()).value_or(0));
   };

@@ -38,7 +38,7 @@ sandlot_library(function sandlot_archive sandlot_backend sandlot_project)
 sandlot_library(flow sandlot_run)
 sandlot_library(skill sandlot_archive sandlot_project PkgConfig::Yaml)
 sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_skill)
-include(context/library.cmake)
+sandlot_library(context sandlot_workspace)
 sandlot_library(api/preview sandlot_workspace)
 sandlot_library(api/native sandlot_api_preview sandlot_context sandlot_flow)
 sandlot_library(api/mcp sandlot_api_preview sandlot_context)
@@ -71,6 +71,15 @@ add_dependencies(sandlot_backend agent cold-server python_shim node_shim)
 sandlot_embed(sandlot_workspace NodeProxyScript
   network.js "${PROJECT_SOURCE_DIR}/guest/node/network.js")
 
+# Not in the top-level guest/, all of whose scripts go into the sandboxes of runs.
+sandlot_list_files(context_files "${CMAKE_CURRENT_SOURCE_DIR}/context/guest" *.js *.py *.sh)
+sandlot_embed(sandlot_context ContextFiles ${context_files}
+  failures.js "${PROJECT_SOURCE_DIR}/guest/node/failures.js"
+  places.js "${PROJECT_SOURCE_DIR}/guest/node/places.js"
+  syntax.js "${PROJECT_SOURCE_DIR}/guest/node/syntax.js")
+
 add_executable(sandlot cli/main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)
-target_compile_definitions(sandlot PRIVATE SANDLOT_VERSION="${PROJECT_VERSION}")
+foreach(target sandlot sandlot_api_mcp)
+  target_compile_definitions(${target} PRIVATE SANDLOT_VERSION="${PROJECT_VERSION}")
+endforeach()

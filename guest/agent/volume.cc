@@ -94,7 +94,8 @@ std::unexpected<Error> FileError(std::string_view step, std::string_view path) {
   if (cause == ENOENT) error.kind = kNotFound;
   if (cause == EACCES || cause == EPERM || cause == EROFS) error.kind = kForbidden;
   if (cause == ELOOP || cause == ENAMETOOLONG || cause == EINVAL) error.kind = kInvalidRequest;
-  if (cause == EEXIST || cause == EISDIR || cause == ENOTDIR || cause == ENOTEMPTY || cause == EBUSY || cause == EXDEV)
+  if (cause == EEXIST || cause == EISDIR || cause == ENOTDIR || cause == ENOTEMPTY ||
+      cause == EBUSY || cause == EXDEV)
     error.kind = kConflict;
   if (error.kind == kStorageFull) error.message += " (limits.disk_mib)";
   return std::unexpected(std::move(error));

@@ -18,7 +18,11 @@ constexpr std::size_t kDeepestReply = 32;
 }  // namespace
 
 std::unexpected<Error> RefusalIn(const std::string& body) {
-  const Json error = Json::Parse(body, kDeepestReply).value_or(Json())["error"];
+  const Json reply = Json::Parse(body, kDeepestReply).value_or(Json());
+  const Json error = reply["error"];
+  // Volumes are reached through other products' doors, with their shapes.
+  if (error.is(Json::Kind::kString)) return Fail(error.String());
+  if (reply["code"].is(Json::Kind::kString)) return Fail(reply["message"].String());
   if (!error.is(Json::Kind::kObject))
     return Fail("the server is not Sandlot; it says " + Quoted(ToUtf8(body)));
   return Fail(error["message"].String(),
@@ -68,7 +72,8 @@ Result<ClientReply> DaemonClient::Send(ClientRequest request, std::string_view u
 Result<Json> DaemonClient::Call(ClientRequest request) {
   const bool is_streamed = static_cast<bool>(request.on_body);
   ClientReply reply = TRY(Send(std::move(request)));
-  return is_streamed ? Json() : Json::Parse(std::move(reply.body), kDeepestReply);
+  return is_streamed || reply.status == 204 ? Json()
+                                            : Json::Parse(std::move(reply.body), kDeepestReply);
 }
 
 Result<std::string> DaemonClient::OpenWebSocket(const std::string& target) {

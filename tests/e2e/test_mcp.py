@@ -18,7 +18,7 @@ from workspaces import Workspace
 
 TOOLS = {"run_code", "shell", "read_file", "write_file", "edit_file", "grep", "find", "ls",
          "get_file_url", "list_skills"}
-LIBRARIES = ["sdk"]
+LIBRARIES = ["sdk", "client"]
 NEWEST = "2026-07-28"
 DECLARED = {"_meta": {"io.modelcontextprotocol/protocolVersion": NEWEST,
                       "io.modelcontextprotocol/clientCapabilities": {}}}

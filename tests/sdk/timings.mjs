@@ -20,7 +20,12 @@ async function native(method, path, body) {
 }
 
 function engine(method, path, body) {
-  const options = { socketPath: docker, method, path, headers: { "Content-Type": "application/json" } };
+  const options = {
+    socketPath: docker,
+    method,
+    path,
+    headers: { "Content-Type": "application/json" },
+  };
   return new Promise((resolve, reject) => {
     request(options, (response) => {
       if (response.statusCode >= 300) return text(response).then(reject);
@@ -62,7 +67,10 @@ const creations = {
         entrypoint: ["/home/sandbox/entrypoint.sh"],
         env: { IDE_AGENT_ENABLED: "true" },
         volumes: [{ name: "workspace", pvc: { claimName: "bench" }, mountPath: "/workspace" }],
-        networkPolicy: { defaultAction: "allow", egress: [{ action: "deny", target: "localhost" }] },
+        networkPolicy: {
+          defaultAction: "allow",
+          egress: [{ action: "deny", target: "localhost" }],
+        },
       }),
     ),
   "native create": async (turn) => {
@@ -72,7 +80,10 @@ const creations = {
 };
 if (docker) {
   const filters = JSON.stringify({ reference: [`localhost/sandlot:${image}-*`] });
-  const [{ Id: Image }] = await engine("GET", `/images/json?filters=${encodeURIComponent(filters)}`);
+  const [{ Id: Image }] = await engine(
+    "GET",
+    `/images/json?filters=${encodeURIComponent(filters)}`,
+  );
   creations.docker = async () => {
     const container = { Image, Entrypoint: ["sleep", "1000"], HostConfig: { NetworkMode: "none" } };
     const { Id } = await engine("POST", "/containers/create", container);

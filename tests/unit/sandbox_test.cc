@@ -17,14 +17,16 @@ using FormParts = std::vector<std::pair<std::string, std::string>>;
 
 std::string TextFrom(std::mt19937& random, const std::vector<std::string>& pieces) {
   std::string text;
-  for (std::size_t count = random() % 20; count > 0; --count) text += pieces[random() % pieces.size()];
+  for (std::size_t count = random() % 20; count > 0; --count)
+    text += pieces[random() % pieces.size()];
   return text;
 }
 
 // The parts that have ended, and whether the form has.
 std::pair<FormParts, bool> ReadForm(std::string_view body, std::mt19937& random) {
   using enum MultipartReader::Piece::Kind;
-  MultipartReader reader = MultipartReader::For(R"(Multipart/Form-Data; a=b; Boundary="B;1")").value();
+  MultipartReader reader =
+      MultipartReader::For(R"(Multipart/Form-Data; a=b; Boundary="B;1")").value();
   FormParts parts;
   FormParts::value_type open;
   for (;;) {
@@ -90,9 +92,12 @@ TEST(EgressRules, TheFirstMatchDecidesAndNoNameIsLookedUpForARange) {
   const EgressRules rules = EgressRules::Parse(Json::FromTrustedText(R"({"egress": [
     {"action": "deny", "target": "11.0.0.128/25"}, {"action": "Allow", "target": "A.test."},
     {"action": "allow", "target": "*.b.test"}, {"action": "allow", "target": "11.0.0.0/8"},
-    {"action": "deny", "target": "a.test"}]})")).value();
-  for (const char* host : {"a.test", "x.y.b.test", "11.0.0.1"}) EXPECT_FALSE(rules.Judge(host)) << host;
-  for (const char* host : {"x.a.test", "b.test", "xb.test", "c.test", "11.0.0.200", "::ffff:b00:c8"})
+    {"action": "deny", "target": "a.test"}]})"))
+                                .value();
+  for (const char* host : {"a.test", "x.y.b.test", "11.0.0.1"})
+    EXPECT_FALSE(rules.Judge(host)) << host;
+  for (const char* host :
+       {"x.a.test", "b.test", "xb.test", "c.test", "11.0.0.200", "::ffff:b00:c8"})
     EXPECT_TRUE(rules.Judge(host)) << host;
   EXPECT_TRUE(rules.Judge("a.test", Address::Parse("11.0.0.200")));
   EXPECT_EQ(EgressRules::Parse(rules.ToJson())->ToJson().text(), rules.ToJson().text());
@@ -101,7 +106,8 @@ TEST(EgressRules, TheFirstMatchDecidesAndNoNameIsLookedUpForARange) {
 TEST(HostPaths, OnlyWhatIsBeneathANamedOneIsFound) {
   const std::vector<std::string> allowed{"/srv/a/fixed:ro", "/srv/a/", "/"};
   const HostDirectory found = FindHostDirectory(allowed, "/srv//a/./fixed/b").value();
-  EXPECT_EQ(std::tie(found.top, found.below, found.is_read_only), std::tuple("/srv/a/fixed", "/b/", true));
+  EXPECT_EQ(std::tie(found.top, found.below, found.is_read_only),
+            std::tuple("/srv/a/fixed", "/b/", true));
   EXPECT_FALSE(FindHostDirectory(allowed, "/srv/a/fixedly")->is_read_only);
   for (const char* path : {"/srv", "/srv/ab", "/srv/a/../b", "srv/a", ""})
     EXPECT_FALSE(FindHostDirectory(allowed, path)) << path;
