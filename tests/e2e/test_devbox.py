@@ -28,7 +28,8 @@ class Devbox:
             "env": {"FASTGPT_WORKDIR": WORK, "IDE_AGENT_ENABLED": "true"}} | members).json
 
     def exec(self, script, **members):
-        return self.call("POST", "/exec", {"command": ["sh", "-lc", f"cd '{WORK}' && {script}"]} | members)["data"]
+        return self.call("POST", "/exec",
+                         {"command": ["sh", "-lc", f"cd '{WORK}' && {script}"]} | members)["data"]
 
     def phase(self):
         return self.call("GET")["data"]["state"]["phase"]
@@ -46,7 +47,8 @@ def test_its_life_from_create_to_delete(devbox):
     info = devbox.call("GET")["data"]
     (workspace,) = devbox.client.ok("GET", "/v1/workspaces?app=devbox")["workspaces"]
     assert (info["name"], info["state"]) == (NAME, {"phase": "Running"})
-    assert f"ws_{info['gateway']['uniqueID']}" == workspace["id"] and "-gateway." in info["gateway"]["url"]
+    assert f"ws_{info['gateway']['uniqueID']}" == workspace["id"]
+    assert "-gateway." in info["gateway"]["url"]
     assert len(devbox.exec("echo kept >a; cat ~/.fastgpt-ide-agent-password")["stdout"]) == 43
     for action, phase in ("pause", "Paused"), ("resume", "Running"):
         assert [devbox.call("POST", f"/{action}")["code"] for _ in "12"] == [200, 200]
@@ -64,16 +66,19 @@ def test_a_command_gives_exact_text_and_any_exit_code(devbox):
     result = devbox.exec(r"printf 'a\r\n\n\0'; printf 'it'\''s' >&2; exit 3")
     assert [result[name] for name in ("stdout", "stderr", "exitCode")] == ["a\r\n\n\0", "it's", 3]
     assert devbox.exec("cat", stdin="表")["stdout"] == "表"
-    assert devbox.exec("seq 500000")["stdout"].endswith("".join(f"{n}\n" for n in range(400000, 500001)))
+    tail = "".join(f"{n}\n" for n in range(400000, 500001))
+    assert devbox.exec("seq 500000")["stdout"].endswith(tail)
     result = devbox.exec("echo before; sleep 100", timeoutSeconds=1)
-    assert (result["stdout"], result["exitCode"]) == ("before\n", 124) and "more than 1 s" in result["stderr"]
+    assert (result["stdout"], result["exitCode"]) == ("before\n", 124)
+    assert "more than 1 s" in result["stderr"]
 
 
 def test_files_go_in_and_out_of_any_directory(devbox):
     client, content = devbox.client, os.urandom(2 << 20)
     for path in f"{WORK}/new/a b+$HOME", "/opt/new/a":
         query = urlencode({"path": path, "mode": "0750"})
-        assert devbox.call("POST", f"/files/upload?{query}", iter([content]))["data"]["sizeBytes"] == 2 << 20
+        assert devbox.call("POST", f"/files/upload?{query}",
+                           iter([content]))["data"]["sizeBytes"] == 2 << 20
         assert devbox.exec(f"stat -c %a '{path}'")["stdout"] == "750\n"
         assert client.call("GET", f"/api/v1/devbox/{NAME}/files/download?{query}").bytes == content
     with socket.create_connection((client.host, client.port)) as leaving:
@@ -88,8 +93,9 @@ def test_files_go_in_and_out_of_any_directory(devbox):
 def test_refusals_have_the_envelope_and_only_absence_says_not_found(devbox):
     stranger, keyless = Devbox(devbox.client.project()), Devbox(devbox.client.project())
     keyless.client.key = "wrong"
-    for method, path in (("GET", ""), ("DELETE", ""), ("POST", "/pause"), ("POST", "/resume"), ("POST", "/exec"),
-                         ("POST", "/files/upload?path=/a"), ("GET", "/files/download?path=/etc/passwd")):
+    for method, path in (("GET", ""), ("DELETE", ""), ("POST", "/pause"), ("POST", "/resume"),
+                         ("POST", "/exec"), ("POST", "/files/upload?path=/a"),
+                         ("GET", "/files/download?path=/etc/passwd")):
         assert stranger.call(method, path, {"command": ["true"]})["code"] == 404
         assert keyless.call(method, path)["code"] == 401
     assert keyless.create()["code"] == 401

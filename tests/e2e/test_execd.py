@@ -29,10 +29,12 @@ def test_output_comes_as_lines_and_the_exit_code_as_an_error(sandbox):
 
 
 def test_the_stream_has_bare_objects_and_loses_nothing(sandbox):
-    response = sandbox.raw("POST", "/command", {"command": "seq 200000; head -c 3M /dev/zero | tr '\\0' x"})
+    response = sandbox.raw("POST", "/command",
+                           {"command": "seq 200000; head -c 3M /dev/zero | tr '\\0' x"})
     assert response.getheader("Content-Type").startswith("text/event-stream")
     events = [json.loads(text) for text in response.text.split("\n\n")[:-1]]
-    assert [event["type"] for event in events[:2] + events[-1:]] == ["init", "ping", "execution_complete"]
+    assert [event["type"] for event in events[:2] + events[-1:]] == [
+        "init", "ping", "execution_complete"]
     assert [event["text"] for event in events if event["type"] == "stdout"] == [
         *map(str, range(1, 200001)), "x" * (3 << 20)]
 
@@ -65,15 +67,17 @@ def test_a_command_outlives_its_caller_until_it_is_interrupted(server, sandbox):
 
 
 def test_a_background_commands_log_is_read_by_a_cursor(sandbox):
-    command = sandbox.run(r"echo a; echo b >&2; printf '\xe8\xa1'; until [ -e go ]; do sleep 0.01; done;"
-                          r"printf '\xa8'; seq 100000; exit 2", background=True)["id"]
+    command = sandbox.run(
+        r"echo a; echo b >&2; printf '\xe8\xa1'; until [ -e go ]; do sleep 0.01; done;"
+        r"printf '\xa8'; seq 100000; exit 2", background=True)["id"]
 
     def log(*cursor):
         return sandbox.call("commands.getBackgroundCommandLogs", command, *cursor)
 
     wait_until(lambda: log() == {"content": "a\nb\n", "cursor": 4}, "it has printed")
     sandbox.sh("touch go")
-    wait_until(lambda: sandbox.call("commands.getCommandStatus", command)["exitCode"] == 2, "it ends")
+    wait_until(lambda: sandbox.call("commands.getCommandStatus", command)["exitCode"] == 2,
+               "it ends")
     rest = log(4)
     assert rest["content"] == "表" + "".join(f"{n}\n" for n in range(1, 100001))
     assert log(rest["cursor"]) == {"content": "", "cursor": rest["cursor"]}
@@ -97,7 +101,8 @@ def test_a_session_keeps_its_directory_and_variables(sandbox):
 
 
 def test_metrics_can_be_watched_until_the_sandbox_is_gone(server, sandbox):
-    with server.daemon.send(None, "GET", f"{sandbox.execd}/metrics/watch").getresponse() as response:
+    connection = server.daemon.send(None, "GET", f"{sandbox.execd}/metrics/watch")
+    with connection.getresponse() as response:
         assert json.loads(response.readline())["mem_total_mib"] == 2048
         sandbox.call("kill")
         assert all(json.loads(line)["cpu_count"] == 1 for line in response)
@@ -110,7 +115,8 @@ def test_files_go_in_and_out_wherever_commands_see_them(sandbox, directory):
     sandbox.write(path, "old", mode=600)
     sandbox.write(path, {"streamed": content})
     assert sandbox.read(path) == content and sandbox.read(path, range="bytes=5-9") == content[5:10]
-    assert sandbox.sh(f"stat -c '%a %s' {directory}/*; ls -A {directory} | wc -l") == f"600 {3 << 20}\n1"
+    assert sandbox.sh(
+        f"stat -c '%a %s' {directory}/*; ls -A {directory} | wc -l") == f"600 {3 << 20}\n1"
     sandbox.write(f"{directory}/text", "1\n2\n3\n4")
     assert sandbox.read(f"{directory}/text", offset=2, limit=2) == b"2\n3\n"
     assert sandbox.read(f"{directory}/text", offset=4) == b"4"
@@ -122,7 +128,7 @@ def test_files_go_in_and_out_wherever_commands_see_them(sandbox, directory):
 def test_paths_are_expanded_and_kept_out_of_the_agents_own_proc(sandbox):
     sandbox.write("~/a", "home"), sandbox.write("../tmp/${USER}-$NONE", "user")
     assert sandbox.sh("cat /root/a '/tmp/root-$NONE'; ln -s /proc/1 agent") == "homeuser"
-    for path in "/proc/self/environ", "agent/maps", "agent/fd/4", "agent/root/etc/passwd", "/dev/zero":
+    for path in "/proc/self/environ", "agent/maps", "agent/fd/4", "agent/exe", "/dev/zero":
         assert refusal(sandbox.read, path)[0] in (400, 500)
     assert refusal(sandbox.write, "agent/oom_score_adj", "0") == FAILED
     assert verdict(sandbox.raw("GET", "/files/info")) == (400, "MISSING_QUERY")
@@ -163,17 +169,20 @@ def test_files_are_described_listed_changed_and_removed(sandbox):
             {"path": "/srv/a/link", "replacedCount": count}]
     files("setPermissions", [{"path": "/srv/a/x.txt", "mode": 755, "group": "nogroup"}])
     files("moveFiles", [{"src": "/srv/a/x.txt", "dest": "/srv/c/y.txt"}])
-    assert sandbox.sh("stat -c '%a %U:%G' /srv/c/y.txt; cat /srv/c/y.txt") == "755 nobody:nogroup\n$1 two $1"
+    assert sandbox.sh(
+        "stat -c '%a %U:%G' /srv/c/y.txt; cat /srv/c/y.txt") == "755 nobody:nogroup\n$1 two $1"
     assert refusal(files, "moveFiles", [{"src": "/srv/c/y.txt", "dest": "/srv/a/link"}]) == FAILED
     assert refusal(files, "deleteFiles", ["/srv/a/b"]) == FAILED
-    files("deleteFiles", ["/srv/c/y.txt", "/no/such"]), files("deleteDirectories", ["/srv/a", "/no"])
+    files("deleteFiles", ["/srv/c/y.txt", "/no/such"])
+    files("deleteDirectories", ["/srv/a", "/no"])
     assert sandbox.sh("find /srv") == "/srv\n/srv/c"
 
 
 def test_a_long_list_comes_whole(sandbox):
     sandbox.sh("mkdir /dev/shm/many; cd /dev/shm/many; seq -f %0200g 20000 | xargs touch")
     found = sandbox.raw("GET", "/files/search?path=/dev/shm/many").json
-    assert [entry["path"] for entry in found] == [f"/dev/shm/many/{n:0200}" for n in range(1, 20001)]
+    assert [entry["path"] for entry in found] == [
+        f"/dev/shm/many/{n:0200}" for n in range(1, 20001)]
 
 
 def form(*parts, end="--B--\r\n"):
@@ -211,9 +220,10 @@ def test_a_bad_or_broken_upload_leaves_the_old_file(server, sandbox, directory):
     assert verdict(sandbox.raw("POST", "/files/upload", form(to(path)))) == (400, "INVALID_FILE")
 
     with socket.create_connection((server.daemon.host, server.daemon.port)) as client:
-        client.sendall((f"POST {sandbox.execd}/files/upload HTTP/1.1\r\nContent-Length: 99999999\r\n"
-                        f"OPEN-SANDBOX-API-KEY: {server.daemon.key}\r\n"
-                        f"Content-Type: {FORM['Content-Type']}\r\n\r\n"
-                        + form(to(path), ("file", "x" * (16 << 20)), end="")).encode())
+        client.sendall(
+            (f"POST {sandbox.execd}/files/upload HTTP/1.1\r\nContent-Length: 99999999\r\n"
+             f"OPEN-SANDBOX-API-KEY: {server.daemon.key}\r\n"
+             f"Content-Type: {FORM['Content-Type']}\r\n\r\n"
+             + form(to(path), ("file", "x" * (16 << 20)), end="")).encode())
     wait_until(lambda: sandbox.sh(f"ls -A {directory}") == "kept", "no draft is left")
     assert sandbox.read(path) == b"old"

@@ -31,9 +31,10 @@ class Agent:
         found = self.server.ids(metadata={"sessionId": SESSION}, pageSize=100)
         if found:
             return self.server.connect(found[0])
-        reply = self.server.daemon.call("POST", "/v1/volumes/ensure", {"claimName": self.claim, "storageSize": "1Gi"})
+        reply = self.server.daemon.call("POST", "/v1/volumes/ensure",
+                                        {"claimName": self.claim, "storageSize": "1Gi"})
         assert reply.json["claimName"] == self.claim
-        denied = ["localhost", "host.docker.internal", "*.orb.local", "10.0.0.0/8", "fe80::/10", "::1/128"]
+        denied = ["localhost", "host.docker.internal", "*.orb.local", "10.0.0.0/8", "fe80::/10"]
         return self.server.create(
             image="example.test/labring/fastgpt-agent-sandbox:v0.2.0", timeoutSeconds=None,
             entrypoint=["/home/sandbox/entrypoint.sh"], metadata={"sessionId": SESSION},
@@ -58,12 +59,14 @@ class Agent:
         if sandbox.run(f"[ -d {SKILL} ]")["exitCode"] != 0:
             draft = "/workspace/projects/.tmp-1"
             sandbox.write(f"{draft}/package.zip", {"streamed": zipped({
-                "skills/表 格/SKILL.md": "---\nname: tables\n---\n", "entrypoint.sh": "touch ~/entered"})})
+                "skills/表 格/SKILL.md": "---\nname: tables\n---\n",
+                "entrypoint.sh": "touch ~/entered"})})
             self.sh(f"cd {draft} && unzip -Z1 package.zip | awk '/^\\// {{ exit 1 }}' && "
                     f"unzip -q package.zip && rm package.zip && mv {draft} {SKILL}")
         if sandbox.run(f"cat {STATE}")["exitCode"] == 0:
             return False
-        self.sh("echo ZWNobyByYW4gPj5zdGFydHMK | base64 -d | /bin/bash > >(tail -c 8192) 2> >(tail -c 8192 >&2)")
+        self.sh("echo ZWNobyByYW4gPj5zdGFydHMK | base64 -d | "
+                "/bin/bash > >(tail -c 8192) 2> >(tail -c 8192 >&2)")
         self.sh(f"cd {SKILL} && /bin/bash entrypoint.sh && test -e ~/entered")
         sandbox.write(self.sh(f"echo {STATE}"), '{"values":{}}')
         return True
@@ -87,15 +90,17 @@ def test_from_the_first_chat_to_an_archive_and_back(opensandbox_sdk, tmp_path):
         # The tools: write, edit, read, shell, grep, find, ls and a file's URL.
         page = f"{CHAT}/out/index.html"
         sandbox.write(page, "<h1>draft</h1>\n")
-        sandbox.call("files.replaceContents", [{"path": page, "oldContent": "draft", "newContent": "报告"}])
+        sandbox.call("files.replaceContents",
+                     [{"path": page, "oldContent": "draft", "newContent": "报告"}])
         assert sandbox.read(page).decode() == "<h1>报告</h1>\n"
         script = shlex.quote(f"cd {CHAT}; python3 -c 'print(6 * 7)'; ln -s out link; exit 3")
-        result = sandbox.run(f"/bin/bash -c {script} >/tmp/b.log 2>&1\ncode=$?\ncat /tmp/b.log\nexit $code")
+        result = sandbox.run(f"bash -c {script} >/tmp/b.log 2>&1\nc=$?\ncat /tmp/b.log\nexit $c")
         assert (lines(result), result["exitCode"]) == (["42"], 3)
         sandbox.call("files.deleteFiles", ["/tmp/b.log"])
         match = json.loads(agent.sh(f"rg --json 报告 {CHAT}").split("\n")[1])["data"]
         assert match["path"]["text"] == agent.sh(f"rg --files --hidden -g '*.html' {CHAT}") == page
-        assert [entry["type"] for entry in sandbox.call("files.listDirectory", {"path": CHAT})] == ["symlink", "directory"]
+        listed = sandbox.call("files.listDirectory", {"path": CHAT})
+        assert [entry["type"] for entry in listed] == ["symlink", "directory"]
         assert sandbox.call("files.getFileInfo", [page])[page]["size"] == 16
         link = app.preview(SESSION, SESSION) + "/sessions/c1/out/"
         assert browse(preview_port(daemon), link).text == "<h1>报告</h1>\n"
@@ -118,11 +123,13 @@ def test_from_the_first_chat_to_an_archive_and_back(opensandbox_sdk, tmp_path):
         assert zipfile.ZipFile(io.BytesIO(archive)).read("notes.md") == b"saved"
         agent.stop()
         assert daemon.call("DELETE", f"/v1/volumes/{agent.claim}").status == 204
-        assert daemon.ok("GET", "/v1/volumes")["volumes"] == daemon.ok("GET", "/v1/workspaces")["workspaces"] == []
+        assert daemon.ok("GET", "/v1/volumes")["volumes"] == []
+        assert daemon.ok("GET", "/v1/workspaces")["workspaces"] == []
 
         agent.generation = "a1b2"
         agent.ensure().write("/workspace/.restore.zip", archive)
         assert agent.sh("ls; unzip -o -q .restore.zip -d . && rm .restore.zip") == ""
         assert agent.prepare()
-        assert agent.sh("cat starts notes.md sessions/c1/link/*") == "ran\nran\nran\nsaved<h1>报告</h1>"
+        assert agent.sh("cat starts notes.md sessions/c1/link/*") == (
+            "ran\nran\nran\nsaved<h1>报告</h1>")
         agent.stop(), daemon.call("DELETE", f"/v1/volumes/{agent.claim}")

@@ -34,8 +34,10 @@ def disk(tmp_path_factory):
                  " or read_only_and_each or share_a_volume"),
 ], ids=["root", "ordinary"])
 def test_cgroup_v2(disk, user, tests):
-    files = [f"tests/e2e/test_{name}.py"
-             for name in "daemon isolation lambda limits packages volumes workspace_isolation".split()]
+    files = [
+        f"tests/e2e/test_{name}.py"
+        for name in "daemon isolation lambda limits packages volumes workspace_isolation".split()
+    ]
     (count,) = passes(RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2", disk, user,
                       "--durations=5", "-k", tests, *files)
     assert count >= 7

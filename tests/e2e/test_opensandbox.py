@@ -99,7 +99,8 @@ def test_after_a_crash_it_is_there_with_its_files_and_an_expired_one_goes(
     kept.write("a", "volume"), kept.write("/etc/b", "root")
     wait_until(lambda: kept.sh("sync; cat /starts || :"), "it has started")
     kept.call("pause"), server.daemon.crash()
-    server.daemon.query(f"UPDATE sandboxes SET expires_at = 1 WHERE id = '{expired.id}' RETURNING 1")
+    server.daemon.query(
+        f"UPDATE sandboxes SET expires_at = 1 WHERE id = '{expired.id}' RETURNING 1")
 
     server = OpenSandbox(opensandbox_sdk, start_daemon(**settings))
     server.call("resumeSandbox", kept.id)
@@ -185,12 +186,14 @@ ECHO_SERVER = """
 const server = require("http").createServer(async (request, response) => {
   let size = 0;
   for await (const piece of request) size += piece.length;
-  response.end(JSON.stringify({ line: `${request.method} ${request.url}`, size, ...request.headers }));
+  const line = `${request.method} ${request.url}`;
+  response.end(JSON.stringify({ line, size, ...request.headers }));
 });
 server.on("upgrade", (request, socket) => {
   const accept = require("crypto").createHash("sha1").update(request.headers["sec-websocket-key"] +
     "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").digest("base64");
-  socket.write(`HTTP/1.1 101 OK\\r\\nUpgrade: websocket\\r\\nSec-WebSocket-Accept: ${accept}\\r\\n\\r\\n`);
+  socket.write(`HTTP/1.1 101 OK\\r\\nUpgrade: websocket\\r\\n` +
+    `Sec-WebSocket-Accept: ${accept}\\r\\n\\r\\n`);
   socket.once("data", (frame) => socket.end(Buffer.from([0x81, 1, 48 + (frame[1] & 127)])));
 });
 server.listen(8000);"""
@@ -214,7 +217,8 @@ def test_a_port_is_reached_with_the_key_or_by_a_signed_endpoint(server, sandbox)
             return await socket.recv()
 
     assert asyncio.run(talk()) == "4"
-    other, link = sandbox.call("getSignedEndpoint", 8000, int(time.time()) + 60)["endpoint"].split("/", 1)
+    other, link = sandbox.call("getSignedEndpoint", 8000,
+                               int(time.time()) + 60)["endpoint"].split("/", 1)
     connection = http.client.HTTPConnection(other)
     connection.request("GET", f"/{link}/open")
     assert other != host and '"GET /open"' in answer(connection).text

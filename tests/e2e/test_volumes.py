@@ -39,17 +39,22 @@ def test_a_volume_outlives_its_sandboxes_and_nothing_else_does(server):
         assert third.sh("ls -A") == ""
     assert names(client) == []
     if BACKEND != "native":
-        assert refusal(server.create, volumes=[volume("data", "/mnt")]) == (400, "SANDBOX::API_NOT_SUPPORTED")
+        assert refusal(server.create,
+                       volumes=[volume("data", "/mnt")]) == (400, "SANDBOX::API_NOT_SUPPORTED")
         client.call("DELETE", "/v1/volumes/data")
 
 
 def test_the_volume_manager_takes_both_forms_and_many_at_once(client):
     with ThreadPoolExecutor(8) as pool:
-        replies = list(pool.map(lambda _: ensure(client, sessionId="App-01", storageSize="1.5Gi"), range(8)))
-    assert {(status // 100, body["claimName"]) for status, body in replies} == {(2, "fastgpt-session-app-01")}
+        replies = list(
+            pool.map(lambda _: ensure(client, sessionId="App-01", storageSize="1.5Gi"), range(8)))
+    assert {(status // 100, body["claimName"])
+            for status, body in replies} == {(2, "fastgpt-session-app-01")}
     ensure(client, claimName="large", storageSize="20Gi")
-    assert [entry["size_mib"] for entry in client.ok("GET", "/v1/volumes")["volumes"]] == [10240, 20480]
-    for members in {}, {"claimName": "a/b"}, {"sessionId": 1}, {"claimName": "a", "storageSize": "9Ti"}:
+    assert [entry["size_mib"]
+            for entry in client.ok("GET", "/v1/volumes")["volumes"]] == [10240, 20480]
+    for members in ({}, {"claimName": "a/b"}, {"sessionId": 1},
+                    {"claimName": "a", "storageSize": "9Ti"}):
         status, body = ensure(client, **members)
         assert (status, body["error"]) == (400, "Invalid request body") and body["details"]
     for method, path in ("POST", "/ensure"), ("DELETE", "/large"), ("GET", ""):
@@ -90,7 +95,8 @@ def test_sandboxes_share_a_volume_whole_in_part_or_read_only(daemon):
 def test_no_link_that_a_guest_made_leads_a_mount_elsewhere(server):
     with server.create(volumes=[volume("links")]) as first:
         first.sh("ln -s / top; ln -s ../../image up; ln -s /proc proc")
-    for volumes in ([volume("links", "/mnt", subPath="top/etc")], [volume("links", "/mnt", subPath="up")],
+    for volumes in ([volume("links", "/mnt", subPath="top/etc")],
+                    [volume("links", "/mnt", subPath="up")],
                     [volume("links"), volume("links", "/workspace/proc")]):
         with pytest.raises(Refused, match="a directory, and no link"):
             server.create(volumes=volumes)
@@ -106,11 +112,13 @@ def test_a_volume_is_held_to_its_size(start_daemon, opensandbox_sdk, disk):
     if disk == "image":
         assert "No space left" in str(result)
     else:
-        wait_until(lambda: (daemon.ok("GET", f"/v1/workspaces/{sandbox.id}")["last_stop"] or {}).get(
-            "reason") == "disk", "it is stopped")
+        wait_until(
+            lambda: (daemon.ok("GET", f"/v1/workspaces/{sandbox.id}")["last_stop"] or {}).get(
+                "reason") == "disk", "it is stopped")
 
 
-def test_directories_of_the_host_are_those_that_the_operator_names(start_daemon, opensandbox_sdk, tmp_path):
+def test_directories_of_the_host_are_those_that_the_operator_names(start_daemon, opensandbox_sdk,
+                                                                   tmp_path):
     for name in "open/sub", "open/fixed", "opener":
         (tmp_path / name).mkdir(parents=True)
         (tmp_path / name / "marker").write_text(name)
@@ -126,24 +134,27 @@ def test_directories_of_the_host_are_those_that_the_operator_names(start_daemon,
 
     with create("open", subPath="sub") as sandbox:
         sandbox.write("uploaded", "in"), sandbox.sh("cp marker copy")
-    assert [(tmp_path / "open/sub" / name).read_text() for name in ("uploaded", "copy")] == ["in", "open/sub"]
+    assert [(tmp_path / "open/sub" / name).read_text()
+            for name in ("uploaded", "copy")] == ["in", "open/sub"]
     assert (tmp_path / "open/sub").stat().st_uid == 1234
     with create("open/fixed", readOnly=True) as sandbox:
         assert sandbox.sh("cat marker; ! touch new") == "open/fixed"
         assert refusal(sandbox.write, "new", "") == (500, "RUNTIME_ERROR")
-    assert [refusal(create, path)[0] for path in ("opener", "open/../opener", "open/link", "open/fixed")] == [
-        400, 400, 400, 403]
+    refused = "opener", "open/../opener", "open/link", "open/fixed"
+    assert [refusal(create, path)[0] for path in refused] == [400, 400, 400, 403]
 
 
 def test_the_command_line_brings_a_volume_along(client, tmp_path):
     def command(*arguments):
-        return sandlot("volume", "--url", f"{client.host}:{client.port}", *arguments, api_key=client.key)
+        return sandlot("volume", "--url", f"{client.host}:{client.port}", *arguments,
+                       api_key=client.key)
 
     (tmp_path / "old/sessions").mkdir(parents=True)
     (tmp_path / "old/sessions/表.txt").write_text("kept")
     assert command("import", "typo", tmp_path / "missing").returncode == 2
     assert command("import", "fastgpt-session-a", tmp_path / "old").returncode == 0
-    assert [line.split()[0] for line in command("list").stdout.splitlines()] == ["NAME", "fastgpt-session-a"]
+    assert [line.split()[0]
+            for line in command("list").stdout.splitlines()] == ["NAME", "fastgpt-session-a"]
     assert command("export", "fastgpt-session-a", tmp_path / "out.tar.zst").returncode == 0
     subprocess.run(["zstd", "-qd", tmp_path / "out.tar.zst"], check=True)
     with tarfile.open(tmp_path / "out.tar") as archive:
