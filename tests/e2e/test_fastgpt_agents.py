@@ -59,7 +59,7 @@ class Agent:
         if sandbox.run(f"[ -d {SKILL} ]")["exitCode"] != 0:
             draft = "/workspace/projects/.tmp-1"
             sandbox.write(f"{draft}/package.zip", {"streamed": zipped({
-                "skills/表 格/SKILL.md": "---\nname: tables\n---\n",
+                "skills/表 格/SKILL.md": (0o100644, "---\nname: tables\n---\n"),
                 "entrypoint.sh": "touch ~/entered"})})
             self.sh(f"cd {draft} && unzip -Z1 package.zip | awk '/^\\// {{ exit 1 }}' && "
                     f"unzip -q package.zip && rm package.zip && mv {draft} {SKILL}")

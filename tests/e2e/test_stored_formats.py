@@ -74,6 +74,23 @@ def test_functions_and_access_keys_of_the_fourth_schema_open_whole(
     assert aws.ok("GetFunction", FunctionName="greet")["Configuration"]["Timeout"] == 900
 
 
+def test_sandboxes_and_volumes_of_the_fifth_schema_open_whole(start_daemon, old_data, tmp_path):
+    old_data.executescript((FORMATS / "schema-5.sql").read_text())
+    old_data.executescript("UPDATE workspaces SET image = '0000000000000000'")  # One long gone.
+    ((sandbox, volume),) = old_data.execute("SELECT s.id, v.id FROM sandboxes s, volumes v")
+    for disk, path in (sandbox, "a"), (volume, "part/b"):
+        (tmp_path / "data/workspaces" / disk / "stage").mkdir(parents=True)
+        file = tmp_path / "data/workspaces" / disk / "disk/volume" / path
+        file.parent.mkdir(parents=True), file.write_text(path)
+    daemon = start_daemon(vault_key="v" * 32)
+    (found,) = daemon.ok("GET", "/v1/sandboxes?metadata=team%3Da")["items"]
+    assert (found["id"], found["image"]) == (sandbox, {"uri": "python:3"})
+    policy = daemon.ok("GET", f"/sandboxes/{sandbox}/proxy/18080/policy")["policy"]
+    assert policy["egress"] == [{"action": "allow", "target": "*.a.test"}]
+    command = {"command": "cat a /mnt/part/b; test -w /mnt/part || echo $A"}
+    assert daemon.ok("POST", f"/v1/workspaces/{sandbox}/exec", command)["stdout"] == "apart/b表\n"
+
+
 AS_THE_SECOND_SCHEMA = """
     DROP TABLE access_keys; DROP TABLE functions; DROP TABLE volumes; DROP TABLE sandboxes;
     DROP TABLE store; DROP TABLE replicas; DROP INDEX unsettled_workspaces;

@@ -5,38 +5,11 @@
 namespace sandlot {
 namespace {
 
-// The file appears only if the body ends; if the client leaves first, the agent drops its draft.
-struct Transfer final : BodySink {
-  explicit Transfer(std::unique_ptr<Stream> opened) : stream(std::move(opened)) {
-    stream->Listen({.on_result =
-                        [this](const Result<Json>& early) {
-                          outcome = std::unexpected(early ? Error{"the agent answered too soon"}
-                                                          : early.error());
-                          Wake();
-                        },
-                    .on_room = [this] { Wake(); }});
-  }
-
-  Result<> Write(std::string_view bytes) override {
-    if (outcome && !bytes.empty()) stream->Send(Part::kData, bytes);
-    return outcome;
-  }
-  bool is_full() const override { return outcome && !stream->has_room(); }
-
-  void Wake() {
-    if (on_room) std::exchange(on_room, nullptr)();
-  }
-
-  std::unique_ptr<Stream> stream;
-  Result<> outcome;
-};
-
 using Sink = Result<std::unique_ptr<BodySink>>;
 
 Sink BeginWrite(const Door& door, const HttpRequest& request) {
   TRY(RefuseForm(request));
-  return std::make_unique<Transfer>(
-      TRY(OpenCall(door, request, "write", {}, {{"path", request.captures[1]}})));
+  return BeginUpload(TRY(OpenCall(door, request, "write", {}, {{"path", request.captures[1]}})));
 }
 
 Sink BeginChatUpload(const Door& door, const HttpRequest& request) {
@@ -53,20 +26,17 @@ Sink BeginChatUpload(const Door& door, const HttpRequest& request) {
   const TextMembers members{
       {"path", "user_files/" + name}, {"chat", parameters["chat"]}, {"keep_both", "1"}};
   const Json call = TRY(MakeCall(door.workspaces().context().options, "write", {}, members));
-  return std::make_unique<Transfer>(
-      TRY(door.workspaces().Call(ProjectOf(request), workspace.id, call)));
+  return BeginUpload(TRY(door.workspaces().Call(ProjectOf(request), workspace.id, call)));
 }
 
 Handled FinishWrite(HttpRequest request, Respond respond) {
-  auto& transfer = static_cast<Transfer&>(*request.sink);
-  TRY(transfer.outcome);
-  transfer.stream->Send(Part::kEnd);
-  return RespondWithResult(std::move(transfer.stream), std::move(respond));
+  std::unique_ptr<Stream> stream = TRY(FinishUpload(request));
+  return RespondWithResult(std::move(stream), std::move(respond));
 }
 
 Sink BeginImport(const Door& door, const HttpRequest& request) {
   TRY(RefuseForm(request));
-  return std::make_unique<Transfer>(TRY(OpenCall(door, request, "import")));
+  return BeginUpload(TRY(OpenCall(door, request, "import")));
 }
 
 // One that is archived is not restored for this.
