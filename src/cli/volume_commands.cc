@@ -29,7 +29,7 @@ Result<int> OnVolume(const Settings& settings, WorkspaceCommandOptions options, 
   options.workspace =
       TRY(client.Call({.method = "POST", .url = "/v1/sandboxes", .body = json.Take()}))["id"]
           .String();
-  const Result<int> status = command(settings, options);
+  Result<int> status = command(settings, options);
   const Result<Json> deleted =
       client.Call({.method = "DELETE", .url = "/v1/sandboxes/" + options.workspace});
   if (status) TRY(deleted);

@@ -50,8 +50,8 @@ TEST(Multipart, GivesWholePartsHoweverItIsCutUpOrCutShort) {
     for (auto& [name, content] : parts) {
       name = TextFrom(random, {"a", " ", "="});
       content = TextFrom(random, {"\r", "\n", "\r\n", "--", "\r\n--B;", "\r\n--B;1x", {'\0'}});
-      body += "--B;1\r\ncontent-disposition: form-data; name=\"" + name +
-              "\"; filename=\"a\"; name=\"b\"\r\n\r\n" + content + "\r\n";
+      body.append("--B;1\r\ncontent-disposition: form-data; name=\"").append(name);
+      body.append("\"; filename=\"a\"; name=\"b\"\r\n\r\n").append(content).append("\r\n");
     }
     body += "--B;1--";
     EXPECT_EQ(ReadForm(body + "\r\nan epilogue", random), std::pair(parts, true));

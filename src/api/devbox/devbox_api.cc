@@ -200,11 +200,11 @@ Result<std::unique_ptr<BodySink>> BeginWrite(WorkspaceService& workspaces,
       TRY(BeginWideCall("write", Paths::kLiteral, {{"path", QueryValue(request, "path")}}));
   if (const std::string mode = QueryValue(request, "mode"); !mode.empty())
     call.Member("mode", TRY(ParseMode(mode)));
-  return BeginUpload(TRY(Call(workspaces, request, std::move(call))));
+  return BeginUploadRelay(TRY(Call(workspaces, request, std::move(call))));
 }
 
 Handled FinishWrite(HttpRequest request, Respond respond) {
-  std::unique_ptr<Stream> stream = TRY(FinishUpload(request));
+  std::unique_ptr<Stream> stream = TRY(FinishUploadRelay(request));
   return AwaitResult(std::move(stream), [name = request.captures[0], respond = std::move(respond)](
                                             const Result<Json>& file) mutable {
     if (!file) return respond(Refuse(file.error()));

@@ -1,4 +1,5 @@
 #include "api/native/agent_calls.h"
+#include "api/preview/upload_relay.h"
 #include "base/text.h"
 #include "workspace/transfers.h"
 
@@ -9,7 +10,8 @@ using Sink = Result<std::unique_ptr<BodySink>>;
 
 Sink BeginWrite(const Door& door, const HttpRequest& request) {
   TRY(RefuseForm(request));
-  return BeginUpload(TRY(OpenCall(door, request, "write", {}, {{"path", request.captures[1]}})));
+  return BeginUploadRelay(
+      TRY(OpenCall(door, request, "write", {}, {{"path", request.captures[1]}})));
 }
 
 Sink BeginChatUpload(const Door& door, const HttpRequest& request) {
@@ -26,17 +28,17 @@ Sink BeginChatUpload(const Door& door, const HttpRequest& request) {
   const TextMembers members{
       {"path", "user_files/" + name}, {"chat", parameters["chat"]}, {"keep_both", "1"}};
   const Json call = TRY(MakeCall(door.workspaces().context().options, "write", {}, members));
-  return BeginUpload(TRY(door.workspaces().Call(ProjectOf(request), workspace.id, call)));
+  return BeginUploadRelay(TRY(door.workspaces().Call(ProjectOf(request), workspace.id, call)));
 }
 
 Handled FinishWrite(HttpRequest request, Respond respond) {
-  std::unique_ptr<Stream> stream = TRY(FinishUpload(request));
+  std::unique_ptr<Stream> stream = TRY(FinishUploadRelay(request));
   return RespondWithResult(std::move(stream), std::move(respond));
 }
 
 Sink BeginImport(const Door& door, const HttpRequest& request) {
   TRY(RefuseForm(request));
-  return BeginUpload(TRY(OpenCall(door, request, "import")));
+  return BeginUploadRelay(TRY(OpenCall(door, request, "import")));
 }
 
 // One that is archived is not restored for this.

@@ -141,7 +141,7 @@ int ExecdExitCode(const Json& record) {
 }
 
 std::string DescribeExit(const Json& record) {
-  const std::string cause = record["error"]["message"].String();
+  std::string cause = record["error"]["message"].String();
   if (!cause.empty()) return cause;
   const int code = ParseNumber<int>(record["exit_code"].text()).value_or(0);
   return ExecdExitCode(record) < 0 ? fmt::format("signal {}", code % 128)

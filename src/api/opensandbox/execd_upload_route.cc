@@ -67,7 +67,7 @@ class FormUpload final : public BodySink {
     if (!respond_) return;
     Reject(stream_ ? "INVALID_FILE_CONTENT" : "INVALID_FILE",
            {"the form ends before its last boundary"});
-    std::exchange(respond_, nullptr)(*std::move(answer_));
+    std::exchange(respond_, nullptr)(std::move(answer_).value_or(HttpResponse()));
   }
 
   void Pump() {
@@ -100,8 +100,9 @@ class FormUpload final : public BodySink {
     if (stream_) stream_->Send(Part::kEnd);
     is_saving_ = stream_ != nullptr;
     if (!metadata_) return;
-    if (const Result<> announced = Announce(*std::exchange(metadata_, std::nullopt)); !announced)
+    if (const Result<> announced = Announce(*metadata_); !announced)
       Reject("INVALID_FILE_METADATA", announced.error());
+    metadata_.reset();
   }
 
   void EndForm() {

@@ -83,9 +83,9 @@ void AddVolumeRoutes(SandboxDoor& door) {
     request.caller = TRY(door.Authenticate(request.BearerToken().value_or("")));
     return {};
   };
-  const auto add = [&](std::string method, std::string path, auto handle) {
-    door.router().Add({.method = std::move(method),
-                       .path = std::move(path),
+  const auto add = [&](const char* method, const char* path, auto handle) {
+    door.router().Add({.method = method,
+                       .path = path,
                        .authorize = authorize,
                        .handle = std::bind_front(handle, std::cref(door)),
                        .refuse = RefuseVolume});

@@ -31,11 +31,11 @@ struct UploadRelay final : BodySink {
 
 }  // namespace
 
-std::unique_ptr<BodySink> BeginUpload(std::unique_ptr<Stream> stream) {
+std::unique_ptr<BodySink> BeginUploadRelay(std::unique_ptr<Stream> stream) {
   return std::make_unique<UploadRelay>(std::move(stream));
 }
 
-Result<std::unique_ptr<Stream>> FinishUpload(HttpRequest& request) {
+Result<std::unique_ptr<Stream>> FinishUploadRelay(HttpRequest& request) {
   auto& relay = static_cast<UploadRelay&>(*request.sink);
   TRY(relay.outcome);
   relay.stream->Send(Part::kEnd);

@@ -9,7 +9,7 @@ namespace sandlot {
 
 // For the calls `write` and `unpack`. The route gives the sink back to the second function, and
 // gets the stream, on which the result is to come.
-std::unique_ptr<BodySink> BeginUpload(std::unique_ptr<Stream> stream);
-Result<std::unique_ptr<Stream>> FinishUpload(HttpRequest& request);
+std::unique_ptr<BodySink> BeginUploadRelay(std::unique_ptr<Stream> stream);
+Result<std::unique_ptr<Stream>> FinishUploadRelay(HttpRequest& request);
 
 }  // namespace sandlot
