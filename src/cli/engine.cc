@@ -72,10 +72,8 @@ Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const st
   return engine;
 }
 
-// Sandboxes pass through it, and may not list it.
 Result<> Engine::OpenCodeFolders(const Settings& settings, const std::string& path) {
   code_folders_ = TRY(OpenOwnDirectory(path, DaemonUser(settings.first_host_id), AT_FDCWD));
-  if (::fchmod(code_folders_.get(), 0711) != 0) return SystemError("set the mode of", path);
   return {};
 }
 
@@ -94,6 +92,9 @@ Result<> Engine::StartNative(const Settings& settings, const std::string& image,
     spec.code_folders =
         spec.is_basic ? spec.image_root + kCodeFoldersDirectory : UnpackedDirectory(settings);
     TRY(OpenCodeFolders(settings, spec.code_folders));
+    // Native sandboxes pass through it, and may not list it.
+    if (::fchmod(code_folders_.get(), 0711) != 0)
+      return SystemError("set the mode of", spec.code_folders);
   }
   native_launcher_ = TRY(Launcher::Fork(spec));
   loop_ = std::make_unique<EventLoop>();
