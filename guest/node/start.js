@@ -34,6 +34,14 @@ function collectGarbage() {
 }
 
 /**
+ * V8's tasks for this thread, each of which may queue the next. A sandbox would not be woken for
+ * one that was left, and its `fetch` would wait for ever for the WebAssembly of its parser.
+ */
+async function runQueuedTasks() {
+  for (let turn = 0; turn < 12; turn++) await new Promise((resolve) => setTimeout(resolve, 2));
+}
+
+/**
  * Returns in each new sandbox.
  * @param {string} runtime
  */
@@ -45,7 +53,7 @@ async function becomeForkServer(runtime) {
     for (const job of [...others, REHEARSAL]) await perform(job, true).then(awaitFileWrites);
   }
   collectGarbage();
-  await new Promise((resolve) => setTimeout(resolve));
+  await runQueuedTasks();
   Object.defineProperty(process, "pid", { writable: true });
   // Outside the loop's poll phase, whose descriptors are about to be replaced.
   await new Promise(setImmediate);
