@@ -83,3 +83,10 @@ target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)
 foreach(target sandlot sandlot_api_mcp)
   target_compile_definitions(${target} PRIVATE SANDLOT_VERSION="${PROJECT_VERSION}")
 endforeach()
+
+# These mostly wait for a disk, an engine or an agent, and so compile a third faster for nothing.
+foreach(folder api_devbox api_ide api_mcp api_opensandbox api_preview api_provider backend_container
+    backend_docker backend_kubernetes cli context flow function image packages replica skill workspace)
+  target_compile_options(sandlot_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+target_compile_options(sandlot PRIVATE $<$<CONFIG:Release>:-O1>)

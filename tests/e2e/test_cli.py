@@ -84,4 +84,4 @@ def test_the_benchmark_runs_and_checks_its_replies():
         text=True, timeout=PATIENCE)
     assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
     assert len(re.findall(r"^\| (FastGPT|Dify), ", report, re.M)) == 11
-    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 16
+    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 19

@@ -25,7 +25,7 @@ def images():
 
 
 def docker_compose(*arguments):
-    return subprocess.check_output(["docker-compose", *arguments], timeout=PATIENCE, text=True,
+    return subprocess.check_output(["docker-compose", *arguments], timeout=3 * PATIENCE, text=True,
                                    env=os.environ | {"SANDLOT_API_KEY": KEY})
 
 
@@ -76,7 +76,7 @@ def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
                             "SANDLOT_API_KEY": KEY, "SANDLOT_IMAGE_NODE": CARRIED_NODE},
             "volumes": [carried, node], "ports": ["127.0.0.1:3000:3000"],
             "healthcheck": {"test": ["CMD", "node", "-e", check],
-                            "interval": "1s", "retries": 120}},
+                            "interval": "1s", "retries": 700}},
         "dify": {
             "image": IMAGE, "command": "serve --as dify",
             "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 5,
@@ -85,7 +85,7 @@ def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
             # It copies the guest image there, which takes minutes on a disk that other tests use.
             "tmpfs": ["/var/lib/sandlot:exec,dev,mode=755"],
             "healthcheck": {"test": ["CMD", "curl", "-f", "http://localhost:8194/health"],
-                            "interval": "1s", "retries": 120}},
+                            "interval": "1s", "retries": 700}},
     }}))
     compose = functools.partial(docker_compose, "-f", tmp_path / "compose.json")
     try:

@@ -76,16 +76,16 @@ def test_sandboxes_share_a_volume_whole_in_part_or_read_only(daemon):
         result = daemon.ok("POST", f"/v1/workspaces/{sandbox}/exec", {"command": command})
         return (result["stdout"] + result["stderr"]).split("\n")[:-1]
 
-    writer = create(volume("shared", "/mnt/all"))
-    output(writer, "cd /mnt/all; mkdir part; echo top >top; echo 1 >part/n")
+    writer = create(volume("shared", "/whole"))
+    output(writer, "cd /whole; mkdir part; echo top >top; echo 1 >part/n")
     reader = create(volume("shared", "/data/new/in", subPath="made/too"),
                     volume("shared", "/data", subPath="part"),
                     volume("shared", "/all", readOnly=True))
-    output(writer, "echo 2 >>/mnt/all/part/n")
+    output(writer, "echo 2 >>/whole/part/n")
     assert output(reader, "echo 3 >/data/new/in/m; cat /data/n /all/top /data/../top; >/all/x") == [
         "1", "2", "top", "cat: /data/../top: No such file or directory",
         "bash: line 1: /all/x: Read-only file system"]
-    assert output(writer, "cat /mnt/all/made/too/m") == ["3"]
+    assert output(writer, "cat /whole/made/too/m") == ["3"]
     assert daemon.call("DELETE", f"/v1/sandboxes/{writer}").status == 204
     assert output(reader, "echo 4 >>/data/n; tail -1 /all/part/n") == ["4"]
     for path in f"sandboxes/{reader}", "volumes/shared":
