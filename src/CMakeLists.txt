@@ -32,6 +32,7 @@ sandlot_library(backend/native sandlot_backend sandlot_image)
 sandlot_library(backend/container sandlot_backend sandlot_egress sandlot_image)
 sandlot_library(backend/docker sandlot_backend_container)
 sandlot_library(backend/kubernetes sandlot_backend_container PkgConfig::Yaml)
+sandlot_library(backend/hosted sandlot_backend_container)
 sandlot_library(packages sandlot_egress sandlot_image sandlot_jail)
 sandlot_library(run sandlot_backend sandlot_egress sandlot_project)
 sandlot_library(function sandlot_archive sandlot_backend sandlot_project)
@@ -52,7 +53,7 @@ sandlot_library(api/dify sandlot_api_platform)
 sandlot_library(api/lambda sandlot_api_platform sandlot_function)
 sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_ide sandlot_api_lambda
   sandlot_api_devbox sandlot_api_mcp sandlot_api_native sandlot_api_opensandbox
-  sandlot_backend_docker sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
+  sandlot_backend_docker sandlot_backend_hosted sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
   PkgConfig::Toml PkgConfig::Yaml)
 
 sandlot_embed(sandlot_packages InstallScript install "${PROJECT_SOURCE_DIR}/guest/packages/install")

@@ -24,6 +24,8 @@ class CommandLine {
     app_.add_option("--backend", backend_, "Where runs and workspaces get their sandboxes")
         ->transform(
             CLI::IsMember(Names(kBackendNames.begin(), kBackendNames.end()), CLI::ignore_case));
+    app_.add_option("--backend-url", backend_url_, "The API of a hosted back end")
+        ->type_name("URL");
     app_.add_option("--as", platform_,
                     "Read that product's own settings, and stand in for its sandbox")
         ->envname("SANDLOT_AS")
@@ -63,7 +65,8 @@ class CommandLine {
     for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
     Settings settings = TRY(LoadSettings(config_, environment, platform_));
     if (!listen_.empty()) settings.listen = listen_;
-    if (!backend_.empty()) settings.runs_backend = settings.workspaces.backend = backend_;
+    if (!backend_.empty()) UseBackend(settings, backend_);
+    if (!backend_url_.empty()) settings.backend_url = backend_url_;
     if (!data_dir_.empty()) settings.storage.directory = data_dir_;
     SetLogLevel(ParseLogLevel(settings.log_level).value_or(LogLevel::kInfo));
     return command_(settings);
@@ -266,6 +269,7 @@ class CommandLine {
   std::string data_dir_;
   std::string listen_;
   std::string backend_;
+  std::string backend_url_;
   std::string platform_;
   bool greet_ = false;
   RunOptions run_;

@@ -184,20 +184,29 @@ std::string DefaultDataDirectory() {
   return (data.empty() ? Environment("HOME") + "/.local/share" : data) + "/sandlot";
 }
 
+bool ServesRuns(std::string_view backend) {
+  return backend != "opensandbox" && backend != "devbox";
+}
+bool ServesWorkspaces(std::string_view backend) { return backend != "lambda"; }
+
 Result<> ChooseBackends(Settings& settings) {
-  const auto check = [](std::string_view setting, std::string& name) -> Result<> {
+  const auto check = [](std::string_view setting, std::string& name, auto serves) -> Result<> {
     name = AsciiLower(name);
-    if (std::ranges::count(kBackendNames, name) > 0) return {};
-    return Fail(fmt::format("{} has {}; it takes {}", setting, Quoted(name),
-                            fmt::join(kBackendNames, ", ")));
+    std::vector<std::string_view> known;
+    std::ranges::copy_if(kBackendNames, std::back_inserter(known), serves);
+    if (std::ranges::count(known, name) > 0) return {};
+    return Fail(
+        fmt::format("{} has {}; it takes {}", setting, Quoted(name), fmt::join(known, ", ")));
   };
-  TRY(check("backend", settings.backend));
-  for (const auto& [setting, name] : {std::pair{"runs.backend", &settings.runs_backend},
-                                      {"workspaces.backend", &settings.workspaces.backend}}) {
-    if (name->empty()) *name = settings.backend;
-    TRY(check(setting, *name));
-  }
-  for (std::string& name : settings.workspaces.backends) TRY(check("workspaces.backends", name));
+  TRY(check("backend", settings.backend, [](std::string_view) { return true; }));
+  Settings usual;
+  UseBackend(usual, settings.backend);
+  if (settings.runs_backend.empty()) settings.runs_backend = usual.runs_backend;
+  if (settings.workspaces.backend.empty()) settings.workspaces.backend = usual.workspaces.backend;
+  TRY(check("runs.backend", settings.runs_backend, ServesRuns));
+  TRY(check("workspaces.backend", settings.workspaces.backend, ServesWorkspaces));
+  for (std::string& name : settings.workspaces.backends)
+    TRY(check("workspaces.backends", name, ServesWorkspaces));
   TRY(settings.kubernetes.Placement());
   return {};
 }
@@ -278,6 +287,11 @@ Result<Settings> LoadSettings(const std::string& file, const std::vector<std::st
   TRY(ChooseBackends(settings));
   TRY(CheckTogether(settings));
   return settings;
+}
+
+void UseBackend(Settings& settings, const std::string& name) {
+  settings.runs_backend = ServesRuns(name) ? name : "native";
+  settings.workspaces.backend = ServesWorkspaces(name) ? name : "native";
 }
 
 std::vector<std::string> SettingNames() {

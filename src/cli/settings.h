@@ -12,6 +12,7 @@
 #include "api/lambda/lambda_api.h"
 #include "api/preview/previews.h"
 #include "backend/docker/docker.h"
+#include "backend/hosted/options.h"
 #include "backend/kubernetes/kubernetes.h"
 #include "backend/native/native_backend.h"
 #include "packages/packages.h"
@@ -22,7 +23,8 @@
 
 namespace sandlot {
 
-inline constexpr std::array kBackendNames{"native", "docker", "kubernetes"};
+inline constexpr std::array kBackendNames{"native", "docker",      "kubernetes",
+                                          "lambda", "opensandbox", "devbox"};
 
 struct NativeWorkspaceSettings {
   std::string disk = "image";
@@ -57,6 +59,9 @@ struct Settings {
   double overcommit = 10;
   std::string backend = "native";  // For whichever kind has none of its own.
   std::string runs_backend;
+  std::string backend_url;  // These two are for a hosted one.
+  std::string backend_key;
+  HostedOptions hosted;
   NativeOptions native;
   DockerOptions docker;
   KubernetesOptions kubernetes;
@@ -79,6 +84,9 @@ struct Settings {
 // before all of ours.
 Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment,
                               const std::string& platform = "");
+
+// For both kinds. One that serves only one kind leaves the other to native.
+void UseBackend(Settings& settings, const std::string& name);
 
 inline LayerPlan PlanOf(const Settings& settings) {
   return {settings.image, settings.packages, settings.network,

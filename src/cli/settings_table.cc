@@ -85,6 +85,8 @@ std::vector<Setting> ClusterTable(Settings& settings) {
   StorageOptions& storage = settings.storage;
   return {
       {"backend", &settings.backend},
+      {"backend_url", &settings.backend_url},
+      {"backend_key", &settings.backend_key},
       {"docker.host", &settings.docker.host},
       {"docker.runtime", &settings.docker.runtime},
       {"kubernetes.config", &kubernetes.config},
@@ -195,6 +197,7 @@ std::vector<Setting> AllSettings(Settings& settings) {
                     std::back_inserter(table));
   std::ranges::copy(ClusterTable(settings), std::back_inserter(table));
   std::ranges::copy(DoorTable(settings), std::back_inserter(table));
+  std::ranges::copy(ProviderTable(settings.hosted), std::back_inserter(table));
   return table;
 }
 

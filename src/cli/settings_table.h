@@ -17,5 +17,6 @@ struct Setting {
 
 // They point into `settings`.
 std::vector<Setting> AllSettings(Settings& settings);
+std::vector<Setting> ProviderTable(HostedOptions& options);
 
 }  // namespace sandlot

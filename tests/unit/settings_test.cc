@@ -89,8 +89,8 @@ TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
 
 TEST(Settings, EachIsInTheManual) {
   std::string manual;
-  for (const std::string page :
-       {"configuration", "docker", "fastgpt-editor", "kubernetes", "replicas"})
+  for (const std::string page : {"configuration", "docker", "fastgpt-editor", "hosted-runs",
+                                 "hosted-workspaces", "kubernetes", "replicas"})
     manual += ReadFile(SOURCE_DIR "/docs/" + page + ".md").value();
   for (const std::string& name : SettingNames())
     EXPECT_TRUE(manual.contains("`" + name + "`")) << name;
