@@ -33,6 +33,7 @@ sandlot_library(backend/container sandlot_backend sandlot_egress sandlot_image)
 sandlot_library(backend/docker sandlot_backend_container)
 sandlot_library(backend/kubernetes sandlot_backend_container PkgConfig::Yaml)
 sandlot_library(backend/hosted sandlot_backend_container)
+sandlot_library(backend/lambda sandlot_backend sandlot_project PkgConfig::Archive PkgConfig::Xml)
 sandlot_library(packages sandlot_egress sandlot_image sandlot_jail)
 sandlot_library(run sandlot_backend sandlot_egress sandlot_project)
 sandlot_library(function sandlot_archive sandlot_backend sandlot_project)
@@ -41,7 +42,7 @@ sandlot_library(skill sandlot_archive sandlot_project PkgConfig::Yaml)
 sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_skill)
 sandlot_library(context sandlot_workspace)
 sandlot_library(api/preview sandlot_workspace)
-sandlot_library(api/native sandlot_api_preview sandlot_context sandlot_flow)
+sandlot_library(api/native sandlot_api_preview sandlot_backend_lambda sandlot_context sandlot_flow)
 sandlot_library(api/mcp sandlot_api_preview sandlot_context)
 sandlot_library(api/ide sandlot_api_preview)
 sandlot_library(api/provider sandlot_api_preview)
@@ -61,7 +62,10 @@ sandlot_embed(sandlot_packages InstallScript install "${PROJECT_SOURCE_DIR}/gues
 sandlot_list_files(recipe "${PROJECT_SOURCE_DIR}/image" *)
 sandlot_embed(sandlot_image RecipeFiles ${recipe})
 
-sandlot_list_files(guest "${PROJECT_SOURCE_DIR}/guest" *.py *.js)
+sandlot_list_files(lambda "${PROJECT_SOURCE_DIR}/guest/lambda" *.py *.js)
+sandlot_embed(sandlot_backend_lambda LambdaFiles ${lambda})
+
+sandlot_list_files(guest "${PROJECT_SOURCE_DIR}/guest" node/*.js python/*.py)
 sandlot_embed(sandlot_backend GuestFiles ${guest}
   cold-server "${PROJECT_BINARY_DIR}/guest/cold-server"
   python/sandlot_runner/shim.abi3.so "${PROJECT_BINARY_DIR}/guest/shim.abi3.so"

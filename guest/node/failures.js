@@ -61,8 +61,8 @@ function tracebackOf(error) {
 function kindOf(error) {
   if (isError(error) && error.message === "Array buffer allocation failed") return "memory";
   // Libraries, and programs that the code started, report a full disk in their own words.
-  const { bavail, ffree } = statfsSync("/sandbox");
-  const isFull = places.isUsual() && (bavail === 0 || ffree === 0);
+  const disk = places.isUsual() ? statfsSync("/sandbox") : undefined;
+  const isFull = disk?.bavail === 0 || disk?.ffree === 0;
   const isRefused = isError(error) && (error.code === "ENOSPC" || error.code === "EFBIG");
   return isFull || isRefused ? "disk" : "exception";
 }

@@ -90,6 +90,11 @@ struct Job {
   std::optional<RunLimits> limits;
   bool has_network = false;
   JobListener* listener = nullptr;
+
+  // Only for a hosted back end.
+  std::string source;   // All of the code, which the payload then lacks.
+  std::string project;  // Empty for a job of our own.
+  bool is_on_own_cloud = false;
 };
 
 struct Exited {
@@ -124,6 +129,7 @@ struct Execution {
   bool was_refused_a_process = false;
   std::string result;  // The guest's bytes, unchecked.
   Usage usage;
+  std::string explanation;  // In place of the ending's usual words, where a provider caused it.
 };
 
 class RunningJob : public Operation {
@@ -143,6 +149,10 @@ class RunBackend {
   // Runs the job in a sandbox that nothing else has used, or will. `done` is never called before
   // this returns. Destroying the operation kills every process of the run.
   virtual std::unique_ptr<RunningJob> Start(Job job, Done done) = 0;
+
+  // On someone else's machines, where code is deployed before it runs, no proxy of ours stands
+  // between it and the network, and destroying the operation only abandons the run.
+  virtual bool is_hosted() const { return false; }
 };
 
 }  // namespace sandlot

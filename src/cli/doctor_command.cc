@@ -153,6 +153,9 @@ std::string FixForRuns(const Settings& settings) {
   if (backend == "kubernetes")
     return "name the cluster in KUBECONFIG, with the rights in docs/kubernetes.md, and give it "
            "what `sandlot image export` writes";
+  if (backend == "lambda")
+    return "give a key with the rights in docs/hosted-runs.md, and check aws.region and "
+           "backend_url";
   if (settings.is_basic())
     return "run as root with a container's default capabilities, and with a data directory that "
            "allows programs and devices";

@@ -53,6 +53,26 @@ Result<Capacity> PlanCapacity(const Settings& settings) {
   return capacity;
 }
 
+// A function outside any VPC can reach the public internet, all of it, and nothing else.
+bool AsksOnlyForPublic(const NetworkOptions& network) {
+  const NetworkOptions usual;
+  return network.allow.empty() && network.deny.empty() && network.proxy.empty() &&
+         network.http_proxy.empty() && network.https_proxy.empty() &&
+         network.requests >= usual.requests && network.traffic >= usual.traffic;
+}
+
+Result<LambdaPlan> PlanLambda(const Settings& settings, const std::string& image) {
+  LambdaPlan plan{.options = settings.aws,
+                  .limits = settings.limits,
+                  .image = image,
+                  .is_public_enough = AsksOnlyForPublic(settings.network)};
+  const bool is_shared = settings.runs_backend == "lambda";
+  if (is_shared && plan.options.url.empty()) plan.options.url = settings.backend_url;
+  TRY(plan.ReadEnvironment());
+  if (is_shared) TRY(plan.ChooseSharedAccount(settings.backend_key));
+  return plan;
+}
+
 }  // namespace
 
 Ownership PassingOwnership() { return {.owner = RandomHex(8), .store = RandomHex(6)}; }
@@ -63,10 +83,18 @@ Result<std::unique_ptr<Engine>> Engine::Start(const Settings& settings, const st
   engine->capacity_ = TRY(PlanCapacity(settings));
   engine->image_pin_ = TRY(PinImage(image));
   engine->backend_name_ = settings.runs_backend;
-  const Result<> started = settings.runs_backend == "native"
-                               ? engine->StartNative(settings, image, use)
-                               : engine->StartContainers(settings, image, ownership);
+  engine->use_ = use;
+  Result<> started;
+  if (settings.runs_backend == "native") {
+    started = engine->StartNative(settings, image, use);
+  } else if (settings.runs_backend == "lambda") {
+    engine->loop_ = std::make_unique<EventLoop>();
+  } else {
+    started = engine->StartContainers(settings, image, ownership);
+  }
   if (!started) return Fail(started.error().message + "; `sandlot doctor` shows the fix");
+  engine->lambda_ = std::make_unique<LambdaBackend>(
+      *engine->loop_, TRY(PlanLambda(settings, image)), engine->capacity_.runs);
   if (use == Use::kDaemon && !engine->code_folders_)
     TRY(engine->OpenCodeFolders(settings, UnpackedDirectory(settings)));
   return engine;
@@ -117,17 +145,26 @@ Result<> Engine::StartContainers(const Settings& settings, const std::string& im
   return {};
 }
 
-void Engine::Warm() { native_ ? native_->Warm() : containers_->Warm(); }
+void Engine::Warm() {
+  if (native_) native_->Warm();
+  if (containers_) containers_->Warm();
+}
 
-const LauncherProcess& Engine::launcher() const {
-  return native_ ? native_launcher_->process() : containers_->launcher();
+const LauncherProcess* Engine::launcher() const {
+  if (containers_) return &containers_->launcher();
+  return native_ ? &native_launcher_->process() : nullptr;
 }
 
 RunBackend& Engine::backend() {
-  return native_ ? static_cast<RunBackend&>(*native_) : *containers_;
+  if (containers_) return *containers_;
+  return native_ ? static_cast<RunBackend&>(*native_) : *lambda_;
 }
 
 std::string Engine::DescribeSandbox(Language language) const {
+  if (backend_name_ == "lambda") {
+    return "a function on Lambda, which enforces no network policy, and none of limits.cpu_cores, "
+           "limits.disk_mib and limits.processes";
+  }
   if (containers_) {
     const bool is_pod = backend_name_ == "kubernetes";
     return fmt::format(

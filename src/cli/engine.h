@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "backend/container/container_backend.h"
+#include "backend/lambda/lambda_backend.h"
 #include "backend/native/basic_root.h"
 #include "backend/native/native_backend.h"
 #include "cli/settings.h"
@@ -50,8 +51,10 @@ class Engine {
   bool is_basic() const { return basic_root_.has_value(); }
   int code_folders() const { return code_folders_.get(); }  // Their directory.
   EventLoop& loop() { return *loop_; }
-  const LauncherProcess& launcher() const;
+  const LauncherProcess* launcher() const;  // Null for Lambda.
   RunBackend& backend();
+  LambdaBackend& lambda() { return *lambda_; }  // Always there, for projects' own clouds.
+  Use use() const { return use_; }
 
  private:
   Result<> OpenCodeFolders(const Settings& settings, const std::string& path);
@@ -59,6 +62,7 @@ class Engine {
   Result<> StartContainers(const Settings& settings, const std::string& image,
                            const Ownership& ownership);
 
+  Use use_ = Use::kCommand;
   std::string backend_name_;
   Capacity capacity_;
   UniqueFd image_pin_;
@@ -66,8 +70,9 @@ class Engine {
   UniqueFd code_folders_;
   std::unique_ptr<Launcher> native_launcher_;
   std::unique_ptr<EventLoop> loop_;
-  std::unique_ptr<NativeBackend> native_;  // This or the next.
+  std::unique_ptr<NativeBackend> native_;  // This, the next, or neither.
   std::unique_ptr<ContainerBackend> containers_;
+  std::unique_ptr<LambdaBackend> lambda_;
 };
 
 }  // namespace sandlot

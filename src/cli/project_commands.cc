@@ -89,10 +89,11 @@ Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& 
   const auto database = TRY(OpenExisting(settings));
   const std::vector<Project> projects = TRY(Projects(*database).List());
   Table table{{"PROJECT", "CONCURRENCY", "WORKSPACES"}};
-  for (const auto& [name, concurrency, has_workspaces] : projects) {
-    table.push_back({name,
+  for (const Project& project : projects) {
+    const std::uint64_t concurrency = project.concurrency;
+    table.push_back({project.name,
                      concurrency > 0 ? std::to_string(concurrency) : "runs.project_concurrency",
-                     has_workspaces ? "on" : "off"});
+                     project.has_workspaces ? "on" : "off"});
   }
   PrintTable(table);
   return 0;

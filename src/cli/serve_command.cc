@@ -168,6 +168,8 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
 
   if (engine->is_basic())
     Log(LogLevel::kWarning, "basic_isolation").With("gives_up", kWhatBasicGivesUp);
+  if (settings.runs_backend == "lambda" && !settings.aws.accept_open_network)
+    Log(LogLevel::kWarning, "runs_refused").With("cause", kWhyLambdaRefusesRuns);
   engine->Warm();
   auto versions = TRY(ProveLanguages(settings, *engine, services->runs()));
   CheckWorkspaceBackend(settings, services->workspaces());
@@ -190,7 +192,8 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
     preview_server.emplace(loop, std::move(preview_listener.socket), preview_router,
                            settings.limits.request, engine->capacity().connections / 4);
   }
-  NativeApi api(router, services->runs(), services->workspaces(), previews, keys, image.Describe());
+  NativeApi api(router, services->runs(), services->workspaces(), previews, engine->lambda(), keys,
+                image.Describe());
   const PlatformDoors platforms(router, services->runs(), *engine, settings, image, keys.api);
   McpApi mcp(router, services->storage(), services->workspaces(), previews, keys.api);
   SandboxDoor opensandbox(router, services->storage(), services->workspaces(), previews,
@@ -207,7 +210,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   // We cannot start another without privileges, so leave that to whatever supervises us.
   Result<int> status = 0;
   std::vector<const LauncherProcess*> launchers = workspace_host.launchers();
-  launchers.push_back(&engine->launcher());
+  if (const LauncherProcess* of_runs = engine->launcher()) launchers.push_back(of_runs);
   std::list<Watch> deaths;
   for (const LauncherProcess* launcher : launchers) {
     deaths.emplace_back(loop, TRY(launcher->OpenPidfd())).WhenReadable([&] {

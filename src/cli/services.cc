@@ -32,8 +32,12 @@ Services::Services(Engine& engine, const Settings& settings, std::unique_ptr<Sto
                    EgressPolicy policy, WorkspaceBackends workspaces)
     : storage_(std::move(storage)),
       dialer_(engine.loop(), std::move(policy)),
+      lambda_records_(engine.use() == Engine::Use::kDaemon
+                          ? engine.lambda().KeepRecordsIn(*storage_)
+                          : nullptr),
       runs_(engine.loop(), *storage_,
             {.backend = engine.backend(),
+             .own_clouds = &engine.lambda(),
              .limits = settings.limits,
              .modules = settings.modules,
              .files = &storage_->files(),

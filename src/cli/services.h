@@ -34,6 +34,7 @@ class Services {
  private:
   std::unique_ptr<Storage> storage_;
   Dialer dialer_;
+  std::unique_ptr<Operation> lambda_records_;  // Waits for the runs' threads, so it outlives them.
   RunService runs_;
   WorkspaceService workspaces_;
   Seconds sweep_interval_{60};

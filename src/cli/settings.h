@@ -14,6 +14,7 @@
 #include "backend/docker/docker.h"
 #include "backend/hosted/options.h"
 #include "backend/kubernetes/kubernetes.h"
+#include "backend/lambda/options.h"
 #include "backend/native/native_backend.h"
 #include "packages/packages.h"
 #include "run/admission.h"
@@ -62,6 +63,7 @@ struct Settings {
   std::string backend_url;  // These two are for a hosted one.
   std::string backend_key;
   HostedOptions hosted;
+  AwsOptions aws;
   NativeOptions native;
   DockerOptions docker;
   KubernetesOptions kubernetes;

@@ -10,24 +10,28 @@ namespace {
 constexpr std::size_t kIdBytes = 4;
 constexpr std::size_t kSecretBytes = 24;
 
+std::string SelectProjects(std::string_view rest) {
+  return "SELECT name, concurrency, has_workspaces, prefers_own_cloud FROM projects " +
+         std::string(rest);
+}
+
 Project ProjectOf(const SqlRow& row) {
   return {.name = row[0],
           .concurrency = static_cast<std::uint64_t>(row.Integer(1)),
-          .has_workspaces = row.Integer(2) != 0};
+          .has_workspaces = row.Integer(2) != 0,
+          .prefers_own_cloud = row.Integer(3) != 0};
 }
 
 }  // namespace
 
 Result<Project> Projects::Get(const std::string& name) const {
-  const SqlRows rows = TRY(database_.Query(
-      "SELECT name, concurrency, has_workspaces FROM projects WHERE name = ?", {name}));
+  const SqlRows rows = TRY(database_.Query(SelectProjects("WHERE name = ?"), {name}));
   if (rows.empty()) return Fail("there is no project " + Quoted(name), ErrorKind::kNotFound);
   return ProjectOf(rows[0]);
 }
 
 Result<std::vector<Project>> Projects::List() const {
-  const SqlRows rows =
-      TRY(database_.Query("SELECT name, concurrency, has_workspaces FROM projects ORDER BY name"));
+  const SqlRows rows = TRY(database_.Query(SelectProjects("ORDER BY name")));
   std::vector<Project> projects;
   for (const SqlRow& row : rows) projects.push_back(ProjectOf(row));
   return projects;
@@ -87,10 +91,8 @@ Result<> Projects::RevokeKey(const std::string& id_or_key) const {
 
 Result<Project> Projects::Authenticate(std::string_view key, std::string_view operators_key) const {
   if (SecretsMatch(key, operators_key)) return Get(std::string(kDefaultProject));
-  const SqlRows rows =
-      TRY(database_.Query("SELECT name, concurrency, has_workspaces FROM api_keys JOIN projects ON "
-                          "name = project WHERE sha256 = ?",
-                          {Sha256Hex(key)}));
+  const SqlRows rows = TRY(database_.Query(
+      SelectProjects("JOIN api_keys ON name = project WHERE sha256 = ?"), {Sha256Hex(key)}));
   if (rows.empty()) return Fail("the API key is wrong", ErrorKind::kUnauthorized);
   return ProjectOf(rows[0]);
 }

@@ -16,6 +16,7 @@ struct Project {
   std::string name{kDefaultProject};
   std::uint64_t concurrency = 0;  // 0 for runs.project_concurrency.
   bool has_workspaces = true;
+  bool prefers_own_cloud = false;
 };
 
 struct ApiKey {

@@ -12,10 +12,14 @@ void WriteTypes(JsonWriter& job, std::string_view key, const std::vector<Field>&
   job.EndObject();
 }
 
+bool UsesProxy(const RunContext& context, const RunRequest& request) {
+  return request.has_network && !context.BackendOf(request).is_hosted();
+}
+
 void WriteSurroundings(JsonWriter& job, const RunContext& context, const RunRequest& request,
                        std::map<std::string, std::string> environment) {
   environment.insert(request.environment.begin(), request.environment.end());
-  if (request.has_network && !request.on_connection) {
+  if (UsesProxy(context, request) && !request.on_connection) {
     const std::string& certificates = context.dialer->policy().certificates();
     job.Key("network").BeginObject().Member("certificates", certificates).EndObject();
     for (auto& [name, value] : ProxyEnvironment()) environment[name] = std::move(value);
@@ -36,7 +40,7 @@ void WriteSurroundings(JsonWriter& job, const RunContext& context, const RunRequ
 }
 
 std::unique_ptr<EgressProxy> MakeProxy(const RunContext& context, const RunRequest& request) {
-  if (!request.has_network) return nullptr;
+  if (!UsesProxy(context, request)) return nullptr;
   auto proxy = std::make_unique<EgressProxy>(*context.dialer);
   if (request.on_connection) proxy->Divert(request.on_connection);
   return proxy;
@@ -53,7 +57,7 @@ Invocation::Invocation(const RunContext& context, const RunRequest& request,
       files_(request.convention ? nullptr : context.files, prepared.files, context.limits),
       proxy_(MakeProxy(context, request)),
       done_(std::move(done)),
-      job_(context.backend.Start(
+      job_(context.BackendOf(request).Start(
           MakeJob(), [this](Result<Execution> execution) { Finish(std::move(execution)); })) {}
 
 Job Invocation::MakeJob() {
@@ -66,8 +70,9 @@ Job Invocation::MakeJob() {
   } else {
     payload.Value(request_.language == Language::kPython ? "typed_run" : "named_main");
   }
-  payload.Member("code", WithoutByteOrderMark(request_.code))
-      .Member("max_depth", limits.nesting_depth);
+  const bool is_hosted = context_.BackendOf(request_).is_hosted();
+  if (!is_hosted) payload.Member("code", WithoutByteOrderMark(request_.code));
+  payload.Member("max_depth", limits.nesting_depth);
   WriteTypes(payload, "input_types", request_.input_fields);
   WriteTypes(payload, "output_types", request_.output_fields);
   WriteSurroundings(payload, context_, request_, prepared_.secrets);
@@ -82,6 +87,13 @@ Job Invocation::MakeJob() {
           .limits = request_.limits,
           .has_network = request_.has_network,
           .listener = this};
+  if (is_hosted) {
+    job.source = WithoutByteOrderMark(request_.code);
+    job.project = request_.project.name;
+    job.is_on_own_cloud = request_.IsOnOwnCloud();
+    // A door that takes the connections itself allows no others.
+    job.has_network = request_.has_network && !request_.on_connection;
+  }
   for (const PlacedFile& input : prepared_.files) {
     job.files.push_back({.path = input.path, .size = input.file.size, .open = [this, &input] {
                            return prepared_.open_file(input.file.id);

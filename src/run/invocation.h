@@ -26,8 +26,12 @@ struct RunContext {
   const RunLimits& LimitsOf(const RunRequest& request) const {
     return request.limits ? *request.limits : limits;
   }
+  RunBackend& BackendOf(const RunRequest& request) const {
+    return request.IsOnOwnCloud() ? *own_clouds : backend;
+  }
 
   RunBackend& backend;
+  RunBackend* own_clouds = nullptr;
   RunLimits limits;
   ModulePolicy modules;
   std::set<Language> missing_languages;  // An operator's own image may have only one.

@@ -142,6 +142,8 @@ void LiveRun::Close(Result<RunReport>& report) {
     line.With("cause", report.error().message);
   }
   service_.metrics_.Count(request_->language, told, waited_);
+  if (told.ending || told.usage.wall > Seconds())
+    service_.usage_.Add(record_.project, request_->IsOnOwnCloud(), told.usage);
   ticket_.reset();
 
   History& history = service_.history_;

@@ -74,7 +74,7 @@ class Probe final : public Operation {
  public:
   Probe(RunBackend& backend, Language language, std::string_view code, Done done)
       : context_{.backend = backend},
-        request_{.language = language, .code = std::string(code)},
+        request_{.project{.name = ""}, .language = language, .code = std::string(code)},
         prepared_{.guest_inputs = request_.inputs},
         invocation_(context_, request_, prepared_, nullptr,
                     [done = std::move(done)](const Result<RunReport>& report, const auto&) mutable {

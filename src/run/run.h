@@ -27,6 +27,7 @@ struct Convention {
 
 struct RunRequest {
   ExecutionKey Execution() const { return {.project = project.name, .id = execution_id}; }
+  bool IsOnOwnCloud() const { return wants_own_cloud.value_or(project.prefers_own_cloud); }
 
   Project project;
   Language language = Language::kPython;
@@ -38,6 +39,7 @@ struct RunRequest {
   std::optional<Seconds> timeout;
   bool fail_on_stderr = false;
   bool has_network = false;
+  std::optional<bool> wants_own_cloud;
   std::vector<std::string> secrets;
   // Sources read from the execution, and with a node the outputs are stored in it.
   std::string execution_id;

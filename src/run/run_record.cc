@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "project/cloud.h"
 #include "run/report_json.h"
 
 namespace sandlot {
@@ -64,6 +65,7 @@ RunRecord RunRecord::Begin(const std::string& id, const RunRequest& request, Wal
   JsonWriter summary;
   summary.BeginObject().Member("created_at", FormatTime(created_at));
   if (request.convention) summary.Member("via", request.convention->label);
+  if (request.IsOnOwnCloud()) summary.Member("cloud", kOwnCloud);
   if (request.attempt > 1) summary.Member("attempt", request.attempt);
   return {.id = id,
           .project = request.project.name,

@@ -16,6 +16,7 @@ RunService::RunService(EventLoop& loop, Storage& storage, RunContext context,
       storage_(storage),
       context_(std::move(context)),
       history_(loop, storage, history),
+      usage_(loop, storage),
       admission_(loop, admission) {
   ServeRunsToReplicas(*this);
 }

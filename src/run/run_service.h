@@ -9,6 +9,7 @@
 #include "run/history.h"
 #include "run/invocation.h"
 #include "run/metrics.h"
+#include "run/usage_totals.h"
 
 namespace sandlot {
 
@@ -62,6 +63,7 @@ class RunService {
   EventLoop& loop() const { return loop_; }
   Storage& storage() const { return storage_; }
   History& history() { return history_; }
+  UsageTotals& usage() { return usage_; }
   const RunContext& context() const { return context_; }
   const AdmissionLimits& admission() const { return admission_.limits(); }
   const RunLimits& limits() const { return context_.limits; }
@@ -78,6 +80,7 @@ class RunService {
   Storage& storage_;
   RunContext context_;
   History history_;
+  UsageTotals usage_;
   Admission admission_;
   RunMetrics metrics_;
   bool is_stopping_ = false;

@@ -176,6 +176,10 @@ void AddFiles(const WorkFiles& files, RunReport& report) {
 
 void Judge(const Trial& trial, Execution execution, RunReport& report) {
   report.outcome = Decide(trial, execution);
+  if (!report.outcome && !execution.explanation.empty()) {
+    report.outcome.error().message =
+        Abbreviate(trial.masker.Mask(execution.explanation), kMessageCharacters);
+  }
   if (report.outcome && trial.request.fail_on_stderr && !report.stderr_text.empty()) {
     report.outcome = Failure(kStderr, "the code wrote to stderr, and fail_on_stderr is set: " +
                                           Abbreviate(Trim(report.stderr_text), kMessageCharacters));

@@ -127,6 +127,19 @@ CREATE TABLE sandboxes (
   expires_at INTEGER NOT NULL, metadata TEXT NOT NULL, details TEXT NOT NULL);
 CREATE INDEX sandboxes_by_project ON sandboxes (project, id);
 CREATE INDEX sandboxes_by_expiry ON sandboxes (expires_at);
+)",
+                            R"(
+CREATE TABLE clouds (project TEXT PRIMARY KEY, sealed BLOB NOT NULL);
+ALTER TABLE projects ADD COLUMN prefers_own_cloud INTEGER NOT NULL DEFAULT 0;
+
+-- A function on Lambda. It is written before that is made, and removed after it.
+CREATE TABLE deployments (
+  name TEXT PRIMARY KEY, project TEXT NOT NULL, is_on_own_cloud INTEGER NOT NULL,
+  used_at INTEGER NOT NULL);
+
+CREATE TABLE usage_totals (
+  project TEXT NOT NULL, is_on_own_cloud INTEGER NOT NULL, runs INTEGER NOT NULL,
+  cpu_us INTEGER NOT NULL, memory_mib_ms INTEGER NOT NULL, PRIMARY KEY (project, is_on_own_cloud));
 )"};
 
 }  // namespace

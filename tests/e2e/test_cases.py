@@ -1,6 +1,7 @@
 """Ordinary code that other sandboxes refuse or mangle. Each case says why it is here."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,21 @@ import pytest
 from harness import failure, outputs
 
 CASES = json.loads(Path(__file__).with_name("code-runs.json").read_text())
+NOT_ON_LAMBDA = {
+    r"\b(pandas|numpy|yaml|openpyxl|matplotlib)\b": "it has only the standard library",
+    "multiprocessing": "it has no /dev/shm",
+    "process_limit": "Lambda has its own limit",
+}
 
 
 def cases(condition):
-    return pytest.mark.parametrize("case", filter(condition, CASES), ids=lambda case: case["name"])
+    def marks(case):
+        text = f"{case['request']['code']} {case['expect'].get('kind')}"
+        return [pytest.mark.not_on_lambda(reason) for pattern, reason in NOT_ON_LAMBDA.items()
+                if re.search(pattern, text)]
+
+    return pytest.mark.parametrize("case", [
+        pytest.param(case, id=case["name"], marks=marks(case)) for case in CASES if condition(case)])
 
 
 def check(daemon, case):

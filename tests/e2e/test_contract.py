@@ -143,6 +143,7 @@ def test_integers_of_thousands_of_digits(daemon, language):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("6 MiB is the most each way")
 @both_languages
 def test_twenty_megabytes_each_way(daemon, language):
     values = {"text": "0123456789" * 2_000_000}

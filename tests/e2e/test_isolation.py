@@ -151,6 +151,7 @@ def test_a_run_leaves_nothing_for_the_next(daemon):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("the sandbox is AWS's")
 def test_the_only_network_is_the_runs_own_loopback(daemon):
     name = f"\0sandlot-test-{os.getpid()}"
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
@@ -171,6 +172,7 @@ def test_the_only_network_is_the_runs_own_loopback(daemon):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("the sandbox is AWS's")
 def test_dangerous_calls_get_an_error_and_ordinary_ones_work(daemon):
     """With null arguments, each of these would fail otherwise if it reached the kernel."""
     never = "bpf io_uring_setup keyctl add_key ptrace process_vm_readv perf_event_open " \
@@ -184,6 +186,7 @@ def test_dangerous_calls_get_an_error_and_ordinary_ones_work(daemon):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("the sandbox is AWS's")
 def test_no_new_namespaces_but_plain_clones(daemon):
     user, mount, network, no_flags = 0x10000000, 0x20000, 0x40000000, 0
     assert evaluate(daemon, """[
@@ -194,6 +197,7 @@ def test_no_new_namespaces_but_plain_clones(daemon):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("the sandbox is AWS's")
 def test_only_everyday_socket_families(daemon):
     families = [socket.AF_VSOCK, socket.AF_ALG, socket.AF_PACKET, socket.AF_UNIX, socket.AF_INET]
     assert evaluate(daemon, "[errno_of(socket.socket, family) for family in inputs.families]",

@@ -92,7 +92,7 @@ def test_its_files_are_read_only_and_each_invocation_is_fresh(aws):
         ("node_modules/lodash/index.js", 0o644, "module.exports = 'its own'"),
         ("node_modules/lodash/tool", 0o755, "#!/bin/sh\necho ran"),
         ("node_modules/.bin/tool", 0o120777, "../lodash/tool")))
-    refusal = "EROFS" if BACKEND == "native" else "EACCES"
+    refusal = "EROFS" if BACKEND in ("native", "lambda") else "EACCES"
     for _ in range(2):
         assert aws.result("f") == [1, True, "its own", refusal, "ran\n", False]
 

@@ -77,6 +77,7 @@ def test_memory_of_all_runs_together(start_daemon):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("Lambda has its own limit")
 @pytest.mark.jail
 def test_processes(strict):
     code = "import os, time\ndef run(i):\n" \
@@ -91,6 +92,7 @@ def test_processes(strict):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("Lambda has its own limit")
 @pytest.mark.jail
 @pytest.mark.parametrize("place", [".", "/tmp", "/dev/shm"])
 def test_disk(strict, place):
@@ -110,6 +112,7 @@ def test_disk_however_it_is_filled(strict, language, code):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("Lambda has its own limit")
 @pytest.mark.jail
 def test_share_of_cpu(strict):
     usage = strict.python("import os\nos.fork()\nwhile True: pass", timeout_seconds=2)["usage"]

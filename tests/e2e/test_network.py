@@ -121,6 +121,7 @@ def test_other_failures_are_named(online, head, answer_start):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("no proxy is in the way")
 def test_bodies_and_many_connections_pass_whole(online):
     reply = online.python("""
         import concurrent.futures, requests
@@ -151,6 +152,7 @@ def test_a_host_header_of_the_codes_own_names_the_site_but_not_the_server(online
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("no proxy is in the way")
 def test_connections_beyond_the_limit_are_told_so(online):
     reply = online.python("""
         import requests, socket
@@ -164,6 +166,7 @@ def test_connections_beyond_the_limit_are_told_so(online):
 
 
 @pytest.mark.conformance
+@pytest.mark.not_on_lambda("no proxy is in the way")
 def test_the_proxy_is_the_only_way_out_and_only_for_the_run_that_asked(online):
     code = """
         import socket

@@ -76,6 +76,8 @@ def test_functions_and_access_keys_of_the_fourth_schema_open_whole(
 
 AS_THE_SECOND_SCHEMA = """
     DROP TABLE access_keys; DROP TABLE functions; DROP TABLE volumes; DROP TABLE sandboxes;
+    DROP TABLE clouds; DROP TABLE deployments; DROP TABLE usage_totals;
+    ALTER TABLE projects DROP prefers_own_cloud;
     DROP TABLE store; DROP TABLE replicas; DROP INDEX unsettled_workspaces;
     ALTER TABLE idempotency_keys DROP holder; PRAGMA user_version = 2;""" + "".join(
     f"ALTER TABLE workspaces DROP {column};"

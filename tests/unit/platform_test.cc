@@ -5,11 +5,11 @@
 #include <fstream>
 #include <random>
 
-#include "api/lambda/signature.h"
 #include "base/crypto.h"
 #include "cli/foreign_values.h"
 #include "cli/settings.h"
 #include "egress/socks.h"
+#include "project/signature.h"
 
 namespace sandlot {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "api/lambda/signature.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "project/signature.h"
 
 namespace sandlot {
 namespace {

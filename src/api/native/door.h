@@ -13,6 +13,7 @@ namespace sandlot {
 using Handler = std::function<Handled(HttpRequest, Respond)>;
 using BlockingHandler = std::function<Result<HttpResponse>(HttpRequest&)>;
 
+class LambdaBackend;
 class Previews;
 
 struct OperatorKeys {
@@ -94,6 +95,7 @@ Result<> RefuseForm(const HttpRequest& request);
 // Each group of routes is in the source file of its name.
 void AddAdminRoutes(const Door& door);
 void AddAppRoutes(const Door& door);
+void AddCloudRoutes(const Door& door, LambdaBackend& lambda);
 void AddCommandRoutes(const Door& door);
 void AddContextRoutes(const Door& door);
 void AddFileRoutes(const Door& door);

@@ -23,7 +23,7 @@ Handled Metrics(const Door& door, const HttpRequest& request, Respond respond) {
 }  // namespace
 
 NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
-                     const Previews& previews, OperatorKeys keys, Json image)
+                     const Previews& previews, LambdaBackend& lambda, OperatorKeys keys, Json image)
     : door_(router, runs, workspaces, std::move(keys)),
       idempotency_(runs.loop(), runs.storage()),
       image_(std::move(image)) {
@@ -31,6 +31,7 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
   AddFileRoutes(door_);
   AddVariableRoutes(door_);
   AddSecretRoutes(door_);
+  AddCloudRoutes(door_, lambda);
   AddAdminRoutes(door_);
   AddAppRoutes(door_);
   AddSkillRoutes(door_);

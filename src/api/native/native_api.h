@@ -12,7 +12,7 @@ class NativeApi {
  public:
   // Adds its routes. `image` is an object that describes the image being served.
   NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
-            const Previews& previews, OperatorKeys keys, Json image);
+            const Previews& previews, LambdaBackend& lambda, OperatorKeys keys, Json image);
 
   // Whether all the work is done that goes on without a connection.
   bool idle() const {

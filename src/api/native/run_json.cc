@@ -7,7 +7,7 @@
 
 #include "base/json_members.h"
 #include "base/text.h"
-#include "project/vault.h"
+#include "project/cloud.h"
 #include "run/report_json.h"
 
 namespace sandlot {
@@ -21,8 +21,9 @@ constexpr double kMaxRetryDelaySeconds = 60;
 
 // Those that a run and a flow's node have in common, and `others`.
 std::vector<std::string_view> RunMembersAnd(std::vector<std::string_view> others) {
-  others.insert(others.begin(), {"language", "code", "inputs", "input_fields", "output_fields",
-                                 "timeout_seconds", "fail_on_stderr", "network", "secrets"});
+  others.insert(others.begin(),
+                {"language", "code", "inputs", "input_fields", "output_fields", "timeout_seconds",
+                 "fail_on_stderr", "network", "secrets", "cloud"});
   return others;
 }
 
@@ -110,6 +111,8 @@ Result<RunRequest> ParseRun(const JsonMembers& members, const Project& project) 
   }
   request.fail_on_stderr = TRY(members.Flag("fail_on_stderr"));
   request.has_network = TRY(ParseNetwork(members));
+  if (const Json cloud = TRY(members.Optional("cloud", Kind::kString)); !cloud.is(Kind::kNull))
+    request.wants_own_cloud = TRY(NamesOwnCloud(cloud.String(), members.PathOf("cloud")));
   request.secrets = TRY(ParseSecrets(members));
   return request;
 }

@@ -1,10 +1,11 @@
-#include "api/lambda/signature.h"
+#include "project/signature.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ctime>
+#include <set>
 
 #include "base/crypto.h"
 #include "base/text.h"
@@ -93,8 +94,8 @@ Result<> SignatureClaim::CheckScope(std::string_view wanted_service, WallTime no
                                   kMostSkew.count(), FormatTime(now)));
 }
 
-Result<> SignatureClaim::Verify(const HttpRequest& request, std::string_view secret,
-                                std::string_view body_sha256) const {
+std::string SignatureClaim::Compute(const HttpRequest& request, std::string_view secret,
+                                    std::string_view body_sha256) const {
   // The path is encoded once more than it was sent.
   const std::string canonical =
       fmt::format("{}\n{}\n{}\n{}\n{}\n{}", request.method, PercentEncode(request.Path(), "/"),
@@ -107,10 +108,33 @@ Result<> SignatureClaim::Verify(const HttpRequest& request, std::string_view sec
       key,
       fmt::format("{}\n{}\n{}\n{}", kAlgorithm, time, fmt::join(scope, "/"), Sha256Hex(canonical)));
   const std::vector<unsigned char> bytes(digest.begin(), digest.end());
-  if (SecretsMatch(signature, fmt::format("{:02x}", fmt::join(bytes, "")))) return {};
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+Result<> SignatureClaim::Verify(const HttpRequest& request, std::string_view secret,
+                                std::string_view body_sha256) const {
+  if (SecretsMatch(signature, Compute(request, secret, body_sha256))) return {};
   return BadSignature(
       "the signature does not match; check the secret, and that no proxy changes the path or the "
       "header Host");
+}
+
+void SignRequest(HttpRequest& request, SignatureClaim claim, std::string_view secret,
+                 std::string_view body_sha256, WallTime now) {
+  claim.time = FormatTime(now);
+  claim.time = claim.time.substr(0, claim.time.find('.')) + "Z";
+  std::erase_if(claim.time, [](char c) { return c == '-' || c == ':'; });
+  claim.day = claim.time.substr(0, claim.time.find('T'));
+  request.headers.emplace_back("x-amz-content-sha256", body_sha256);
+  request.headers.emplace_back("x-amz-date", claim.time);
+  std::set<std::string> names;
+  for (const auto& [name, value] : request.headers) names.insert(AsciiLower(name));
+  claim.signed_headers = fmt::format("{}", fmt::join(names, ";"));
+  request.headers.emplace_back(
+      "authorization",
+      fmt::format("{} Credential={}/{}/{}/{}/{}, SignedHeaders={}, Signature={}", kAlgorithm,
+                  claim.key_id, claim.day, claim.region, claim.service, kScopeEnd,
+                  claim.signed_headers, claim.Compute(request, secret, body_sha256)));
 }
 
 }  // namespace sandlot

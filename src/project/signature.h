@@ -1,4 +1,5 @@
-// AWS Signature Version 4, as a server checks it. No storage or clock is in here.
+// AWS Signature Version 4, as a server checks it and a client makes it. No storage or clock is in
+// here.
 #pragma once
 
 #include "base/wall_time.h"
@@ -11,6 +12,8 @@ struct SignatureClaim {
   static Result<SignatureClaim> Of(const HttpRequest& request);
 
   Result<> CheckScope(std::string_view wanted_service, WallTime now) const;
+  std::string Compute(const HttpRequest& request, std::string_view secret,
+                      std::string_view body_sha256) const;
   Result<> Verify(const HttpRequest& request, std::string_view secret,
                   std::string_view body_sha256) const;
 
@@ -22,5 +25,10 @@ struct SignatureClaim {
   std::string signature;
   std::string time;  // From the header X-Amz-Date.
 };
+
+// Adds the headers that sign it, and all that it has so far. `claim` gives the key's id, the region
+// and the service.
+void SignRequest(HttpRequest& request, SignatureClaim claim, std::string_view secret,
+                 std::string_view body_sha256, WallTime now);
 
 }  // namespace sandlot
