@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "opensandbox", "platforms", "rigs", "workspaces")
 
-from harness import ROOT, Daemon, sandlot, skip_unless  # noqa: E402
+from harness import BACKEND, ROOT, Daemon, sandlot, skip_unless  # noqa: E402
 from opensandbox import OpenSandbox, OpenSandboxSdk  # noqa: E402
 from platforms import AwsSdk  # noqa: E402
 from workspaces import DISK, OTHER_IMAGE, Workspace  # noqa: E402
@@ -27,7 +27,10 @@ def daemon(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def cold(tmp_path_factory):
+def cold(tmp_path_factory, request):
+    if BACKEND == "lambda":  # Which has no other path.
+        yield request.getfixturevalue("daemon")
+        return
     with Daemon(tmp_path_factory.mktemp("cold"), runs_fork="false") as started:
         yield started
 

@@ -22,8 +22,8 @@ def cases(condition):
         return [pytest.mark.not_on_lambda(reason) for pattern, reason in NOT_ON_LAMBDA.items()
                 if re.search(pattern, text)]
 
-    return pytest.mark.parametrize("case", [
-        pytest.param(case, id=case["name"], marks=marks(case)) for case in CASES if condition(case)])
+    return pytest.mark.parametrize("case", [pytest.param(case, id=case["name"], marks=marks(case))
+                                            for case in filter(condition, CASES)])
 
 
 def check(daemon, case):

@@ -28,7 +28,7 @@ both_languages = pytest.mark.parametrize("language", PRINT)
 @both_languages
 def test_streams_stay_apart_and_survive_a_timeout(daemon, language):
     reply = daemon.run(language, PRINT[language], {"out": "好\0", "err": "bad", "hang": True},
-                       timeout_seconds=1 if BACKEND == "native" else 8)  # With its start-up.
+                       timeout_seconds={"native": 1, "lambda": 3}.get(BACKEND, 8))  # With start-up.
     failure(reply, "timeout")
     assert (reply["stdout"], reply["stderr"]) == ("好\0", "bad")
 

@@ -241,6 +241,7 @@ def test_the_usual_variables_sign_as_the_sdk_does_and_a_command_leaves_nothing(a
             assert "transfer-encoding" not in request.headers
 
 
+@pytest.mark.store
 def test_a_project_chooses_its_own_cloud_and_usage_keeps_the_two_apart(local, aws):
     ann, bob, cloud = local.project(), local.project(), aws.new_account("ann")
     secret = cloud["secret_access_key"]
@@ -350,6 +351,10 @@ LITTER = {
           return { seen };
         }""",
 }
+# The handler kills what it finds and empties /tmp, so both must be its own.
+AN_ENVIRONMENT = """bwrap --unshare-all --cap-drop ALL --die-with-parent --ro-bind /usr /usr
+    --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc
+    --dev /dev --tmpfs /tmp --chdir /var/task""".split()
 CALL_THRICE = {
     "python": ["/usr/bin/python3", "-c", """
 import base64, handler, json, sys
@@ -374,10 +379,8 @@ def test_an_environment_that_is_reused_shows_nothing_of_the_last_run(
         deployed.extractall(tmp_path)
         assert not [name for name in deployed.namelist() if "lodash" in name or ".so" in name]
     printed = subprocess.check_output(
-        ["bwrap", "--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--ro-bind", "/usr",
-         "/usr", *"--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64".split(),
-         "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--ro-bind", tmp_path, "/var/task",
-         "--ro-bind", NODE.parents[1], "/var/lang", "--chdir", "/var/task", *CALL_THRICE[language]],
+        [*AN_ENVIRONMENT, "--ro-bind", tmp_path, "/var/task", "--ro-bind", NODE.parents[1],
+         "/var/lang", *CALL_THRICE[language]],
         input=json.dumps([request.json for request in aws.seen(is_invoke)]), text=True,
         env={"PATH": "/usr/bin", "AWS_SECRET_ACCESS_KEY": "of the role"}, timeout=PATIENCE)
     first, second, third = map(json.loads, printed.splitlines())

@@ -68,7 +68,7 @@ void AddCloudRoutes(const Door& door, LambdaBackend& lambda) {
   const auto add_slow = [&](const char* method, const BlockingHandler& handle) {
     door.Add(method, "/v1/cloud",
              [&lambda, handle](HttpRequest request, Respond respond) -> Handled {
-               return lambda.workers().Run(
+               return lambda.chores().Run(
                    [handle, request = std::move(request)]() mutable { return handle(request); },
                    std::move(respond));
              });

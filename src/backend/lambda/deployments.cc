@@ -31,6 +31,11 @@ const std::string& RuntimeFor(const AwsOptions& options, Language language) {
   return language == Language::kPython ? options.python_runtime : options.node_runtime;
 }
 
+std::unexpected<Error> NotReady(const AwsOptions& options) {
+  return Unavailable(fmt::format("the function is not ready after {:g} s (aws.start_seconds)",
+                                 options.start_time.count()));
+}
+
 }  // namespace
 
 Deployments::Deployments(const LambdaPlan& plan)
@@ -91,8 +96,11 @@ auto Deployments::Find(const Cloud& cloud, const Job& job, const RunLimits& limi
 auto Deployments::Ensure(const AwsCaller& caller, const Job& job, const RunLimits& limits,
                          bool is_doubted) -> Result<std::shared_ptr<Function>> {
   std::shared_ptr<Function> function = TRY(Find(caller.cloud, job, limits));
-  const std::lock_guard turn(function->turn);
-  if (IsHungUp(caller.watched)) return Unavailable("the run was stopped");
+  std::unique_lock turn(function->turn, std::defer_lock);
+  for (const auto start = Clock::now(); !turn.try_lock_for(Milliseconds(100));) {
+    if (IsHungUp(caller.watched) || Clock::now() - start > plan_.options.start_time)
+      return NotReady(plan_.options);
+  }
   if (is_doubted) function->is_ready = false;
   if (!function->is_ready || Now() - function->noted_at > plan_.options.idle_time / 10) {
     // Without its record a new function would never be removed; an old one only too soon.
@@ -134,10 +142,7 @@ Result<> Deployments::AwaitActive(const AwsCaller& caller, const Job& job,
     if ((state == "Active" || state == "Inactive") &&
         found["LastUpdateStatus"].String() != "InProgress")
       return {};
-    if (!backoff.Wait()) {
-      return Unavailable(fmt::format("the function is not ready after {:g} s (aws.start_seconds)",
-                                     plan_.options.start_time.count()));
-    }
+    if (!backoff.Wait()) return NotReady(plan_.options);
   }
 }
 

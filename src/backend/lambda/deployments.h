@@ -16,7 +16,7 @@ class Deployments {
     std::string name;
     MiB memory;
     Seconds timeout{};
-    std::mutex turn;  // For the rest.
+    std::timed_mutex turn;  // For the rest.
     bool is_ready = false;
     WallTime noted_at;
   };

@@ -9,12 +9,13 @@
 #include "backend/lambda/deployments.h"
 #include "backend/lambda/lambda_event.h"
 #include "base/log.h"
+#include "base/process.h"
 
 namespace sandlot {
 namespace {
 
 constexpr Seconds kColdStartTime{30};
-constexpr std::size_t kThreadsBesideRuns = 4;
+constexpr std::size_t kChoreThreads = 4;
 
 // Lets a thread see that the owner of this is gone.
 class Lifeline {
@@ -59,6 +60,7 @@ struct Errand {
     std::optional<Backoff> retrying;
     for (bool is_doubted = false;;) {
       const auto function = TRY(deployments.Ensure(caller, job, limits, is_doubted));
+      if (IsHungUp(caller.watched)) return Unavailable("the run was stopped");
       call.path = function->Path() + "/invocations";
       const Clock::time_point start = invoked_at = Clock::now();
       AwsReply reply = deployments.client().SendOnce(caller, call);
@@ -132,6 +134,7 @@ class LambdaBackend::Run final : public RunningJob {
   std::unique_ptr<Operation> step_;
 };
 
+// Its end waits for all that uses the storage.
 class LambdaBackend::Sweeper final : public Operation {
  public:
   explicit Sweeper(LambdaBackend& backend) : backend_(backend), next_(backend.loop_) { Schedule(); }
@@ -139,6 +142,7 @@ class LambdaBackend::Sweeper final : public Operation {
     sweep_.reset();
     lifeline_.reset();
     backend_.workers_.Drain();
+    backend_.chores_.Drain();
   }
 
  private:
@@ -148,7 +152,7 @@ class LambdaBackend::Sweeper final : public Operation {
       Schedule();
     };
     next_.Start(std::min(backend_.plan_.options.idle_time / 4, Seconds(600)), [this, on_swept] {
-      sweep_ = backend_.workers_.Run(
+      sweep_ = backend_.chores_.Run(
           [&deployments = *backend_.deployments_, watched = lifeline_->far()] {
             return deployments.RemoveUnused(watched->get());
           },
@@ -166,7 +170,9 @@ LambdaBackend::LambdaBackend(EventLoop& loop, LambdaPlan plan, std::uint64_t mos
     : loop_(loop),
       plan_(std::move(plan)),
       deployments_(std::make_unique<Deployments>(plan_)),
-      workers_(loop, most_runs + kThreadsBesideRuns) {}
+      // A run that was stopped keeps its thread for up to a second.
+      workers_(loop, 2 * most_runs),
+      chores_(loop, kChoreThreads) {}
 
 LambdaBackend::~LambdaBackend() = default;
 

@@ -49,7 +49,7 @@ class LambdaBackend final : public RunBackend {
   // Blocks. Removes what it can from the project's own cloud, whose key is about to be forgotten.
   void Vacate(const std::string& project);
 
-  Workers& workers() { return workers_; }  // For what waits on AWS.
+  Workers& chores() { return chores_; }  // For what waits on AWS, and must not hold up runs.
 
  private:
   class Run;
@@ -58,7 +58,8 @@ class LambdaBackend final : public RunBackend {
   EventLoop& loop_;
   LambdaPlan plan_;
   std::unique_ptr<Deployments> deployments_;
-  Workers workers_;  // Last, since its work uses the rest.
+  Workers workers_;  // These two are last, since their work uses the rest.
+  Workers chores_;
 };
 
 }  // namespace sandlot
