@@ -18,7 +18,7 @@ std::unexpected<Error> NoCloud() {
 
 Result<std::vector<std::string>> ParseAwsIds(const JsonMembers& vpc, const std::string& name,
                                              std::string_view prefix, std::size_t most) {
-  const auto refusal = Invalid(
+  auto refusal = Invalid(
       fmt::format("{} must list 1 to {} ids that start with {}", vpc.PathOf(name), most, prefix));
   std::vector<std::string> ids;
   for (auto items = TRY(vpc.Optional(name, Json::Kind::kArray)).Items();
