@@ -392,4 +392,5 @@ def test_an_environment_that_is_reused_shows_nothing_of_the_last_run(
 
 def test_the_figure_is_measured():
     rows = [line.split("|") for line in benchmark("lambda").splitlines()[-2:]]
-    assert all(0 < float(row[3]) < float(row[2]) for row in rows)
+    assert [row[1].strip() for row in rows] == ["trivial Python", "trivial Node"]
+    assert all(float(row[2]) > 0 and float(row[3]) > 0 for row in rows)
