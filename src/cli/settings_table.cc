@@ -85,6 +85,17 @@ std::vector<Setting> ClusterTable(Settings& settings) {
   StorageOptions& storage = settings.storage;
   return {
       {"backend", &settings.backend},
+      {"backend_url", &settings.backend_url},
+      {"backend_key", &settings.backend_key},
+      {"aws.url", &settings.aws.url},
+      {"aws.region", &settings.aws.region},
+      {"aws.role", &settings.aws.role},
+      {"aws.accept_open_network", &settings.aws.accept_open_network},
+      {"aws.python_runtime", &settings.aws.python_runtime},
+      {"aws.node_runtime", &settings.aws.node_runtime},
+      {"aws.idle_seconds", &settings.aws.idle_time, 1, 365 * kDay},
+      {"aws.start_seconds", &settings.aws.start_time, 1, 3600},
+      {"aws.retry_seconds", &settings.aws.retry_time, 0, 3600},
       {"docker.host", &settings.docker.host},
       {"docker.runtime", &settings.docker.runtime},
       {"kubernetes.config", &kubernetes.config},
@@ -195,6 +206,7 @@ std::vector<Setting> AllSettings(Settings& settings) {
                     std::back_inserter(table));
   std::ranges::copy(ClusterTable(settings), std::back_inserter(table));
   std::ranges::copy(DoorTable(settings), std::back_inserter(table));
+  std::ranges::copy(ProviderTable(settings.hosted), std::back_inserter(table));
   return table;
 }
 
