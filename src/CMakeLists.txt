@@ -91,7 +91,8 @@ endforeach()
 
 # These mostly wait for a disk, an engine or an agent, and so compile a third faster for nothing.
 foreach(folder api_devbox api_ide api_mcp api_opensandbox api_preview api_provider backend_container
-    backend_docker backend_kubernetes cli context flow function image packages replica skill workspace)
+    backend_docker backend_hosted backend_kubernetes backend_lambda cli context flow function image
+    packages replica skill workspace)
   target_compile_options(sandlot_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 target_compile_options(sandlot PRIVATE $<$<CONFIG:Release>:-O1>)
