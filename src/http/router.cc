@@ -39,6 +39,7 @@ Result<> Admit(const Route& route, HttpRequest& head) {
 std::expected<const Route*, HttpResponse> Router::Resolve(HttpRequest& head) const {
   std::string allowed;
   for (const Route& route : routes_) {
+    if (route.is_for_host != nullptr && !route.is_for_host(head.Header("host"))) continue;
     if (!Matches(route.path, head.Path(), head.captures)) continue;
     if (route.method == head.method || route.method == "*" ||
         (route.method == "GET" && head.method == "HEAD")) {

@@ -32,6 +32,8 @@ struct Route {
   // These two are for a route of another protocol, in place of ours.
   std::function<HttpResponse(const Error&)> refuse = ErrorResponse;
   BodyLimit max_body;
+  // If set, it is only for the hosts that this accepts, and there it goes before all other routes.
+  bool (*is_for_host)(std::string_view) = nullptr;
 };
 
 // The handler of a route whose answer does not depend on the request.
@@ -45,7 +47,10 @@ inline auto Always(std::function<HttpResponse()> answer) {
 class Router {
  public:
   // Add every route before the first request.
-  void Add(Route route) { routes_.push_back(std::move(route)); }
+  void Add(Route route) {
+    routes_.insert(route.is_for_host != nullptr ? routes_.begin() : routes_.end(),
+                   std::move(route));
+  }
 
   // Fills in the request's captures, caller and sink.
   std::expected<const Route*, HttpResponse> Resolve(HttpRequest& head) const;

@@ -104,3 +104,20 @@ def test_refusals_have_the_envelope_and_only_absence_says_not_found(devbox):
         assert reply["code"] == 400 and "not found" not in reply["message"].lower()
     assert devbox.call("POST", "/exec", {"command": "true"})["code"] == 400
     assert devbox.call("GET", "/other")["code"] == 400 and devbox.phase() == "Running"
+
+
+def test_the_gateway_reaches_a_port_only_with_that_devboxs_token(devbox):
+    def get(token, port=8000):
+        return devbox.client.request(None, "GET", "/health", {
+            "Host": f"devbox-{gateway['uniqueID']}-{port}.invalid",
+            "Authorization": f"Bearer {token}"})
+
+    gateway = devbox.call("GET")["data"]["gateway"]
+    devbox.exec("echo own >health; python -m http.server 8000 >/dev/null 2>&1 &")
+    assert wait_until(lambda: (got := get(gateway["token"])).status == 200 and got,
+                      "it listens").text == "own\n"
+    other = Devbox(devbox.client.project())
+    others = other.create()["data"]["gateway"]["token"]
+    other.call("DELETE")
+    assert [get(token).status for token in ("", "x", others, devbox.client.key)] == [401] * 4
+    assert [get(gateway["token"], port).status for port in (0, 3128, "a-b")] == [400] * 3

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/devbox/gateway.h"
 #include "api/preview/file_relay.h"
 #include "api/preview/upload_relay.h"
 #include "api/provider/blueprint.h"
@@ -53,21 +54,18 @@ std::string_view PhaseOf(const WorkspaceRecord& record) {
   return is_going_down ? "Pausing" : "Pending";
 }
 
-Json Describe(const WorkspaceRecord& record) {
+Json Describe(const Storage& storage, const WorkspaceRecord& record) {
   JsonWriter json;
   json.BeginObject().Member("name", record.identity.user);
   json.Key("state").BeginObject().Member("phase", PhaseOf(record)).EndObject();
   json.Member("creationTimestamp", FormatTime(record.created_at));
   if (record.ShownState() == "deleting") json.Member("deletionTimestamp", FormatTime(Now()));
-  // Only our own sandbox proxy reads this, and it takes nothing but the id from it.
-  const std::string id = record.id.substr(kWorkspaceIdPrefix.size());
-  json.Key("gateway").BeginObject().Member("url", "http://sandlot-gateway.invalid/" + id);
-  return json.Member("uniqueID", id).EndObject().EndObject().TakeJson();
+  return json.Member("gateway", DescribeGateway(storage, record)).EndObject().TakeJson();
 }
 
-WorkspaceService::Found WithDevbox(Respond respond) {
-  return [respond = std::move(respond)](const Result<WorkspaceRecord>& found) mutable {
-    respond(found ? Answer(Describe(*found)) : Refuse(found.error()));
+WorkspaceService::Found WithDevbox(const Storage& storage, Respond respond) {
+  return [&storage, respond = std::move(respond)](const Result<WorkspaceRecord>& found) mutable {
+    respond(found ? Answer(Describe(storage, *found)) : Refuse(found.error()));
   };
 }
 
@@ -99,7 +97,8 @@ Json SettingsFor(const Blueprint& blueprint, const WorkspaceOptions& options) {
   return json.EndObject().TakeJson();
 }
 
-Handled Create(WorkspaceService& workspaces, HttpRequest request, Respond respond) {
+Handled Create(const Storage& storage, WorkspaceService& workspaces, HttpRequest request,
+               Respond respond) {
   const Json body = TRY(TakeBody(request));
   const Project project = CallerOf(request);
   const WorkspaceIdentity identity{project.name, kApp, TRY(TextOf(body, "name"))};
@@ -114,8 +113,8 @@ Handled Create(WorkspaceService& workspaces, HttpRequest request, Respond respon
   const auto made = std::make_shared<WorkspaceRecord>();
   auto sequence = std::make_unique<Sequence>(
       workspaces.context().loop,
-      [made, blueprint, respond = std::move(respond)](const Result<>& outcome) mutable {
-        respond(outcome ? Answer(Describe(*made)) : Refuse(outcome.error()));
+      [&storage, made, blueprint, respond = std::move(respond)](const Result<>& outcome) mutable {
+        respond(outcome ? Answer(Describe(storage, *made)) : Refuse(outcome.error()));
       });
   blueprint->ChooseImage(workspaces.context(), *sequence, TRY(TextOf(body, "image")));
   sequence->Add([&workspaces, project, identity, blueprint, made](Done<> done) {
@@ -127,15 +126,17 @@ Handled Create(WorkspaceService& workspaces, HttpRequest request, Respond respon
   return sequence;
 }
 
-Handled Get(WorkspaceService& workspaces, const HttpRequest& request, Respond respond) {
-  respond(Answer(Describe(TRY(Find(workspaces, request)))));
+Handled Get(const Storage& storage, WorkspaceService& workspaces, const HttpRequest& request,
+            Respond respond) {
+  respond(Answer(Describe(storage, TRY(Find(workspaces, request)))));
   return nullptr;
 }
 
 template <WorkspaceState kGoal>
-Handled Reach(WorkspaceService& workspaces, const HttpRequest& request, Respond respond) {
+Handled Reach(const Storage& storage, WorkspaceService& workspaces, const HttpRequest& request,
+              Respond respond) {
   return workspaces.Reach(CallerOf(request), TRY(Find(workspaces, request)).id, {.goal = kGoal},
-                          WithDevbox(std::move(respond)));
+                          WithDevbox(storage, std::move(respond)));
 }
 
 Json DescribeCommand(const Json& record) {
@@ -238,12 +239,16 @@ void AddDevboxRoutes(Router& router, Storage& storage, WorkspaceService& workspa
     router.Add(std::move(route));
   };
   const auto with = [&](auto handle) { return std::bind_front(handle, std::ref(workspaces)); };
+  const auto describing = [&](auto handle) {
+    return std::bind_front(handle, std::cref(storage), std::ref(workspaces));
+  };
+  AddGatewayRoute(router, storage, workspaces);
   using enum WorkspaceState;
-  add({.method = "POST", .handle = with(Create)});
-  add({.method = "GET", .path = "/{}", .handle = with(Get)});
-  add({.method = "DELETE", .path = "/{}", .handle = with(Reach<kDeleted>)});
-  add({.method = "POST", .path = "/{}/pause", .handle = with(Reach<kStopped>)});
-  add({.method = "POST", .path = "/{}/resume", .handle = with(Reach<kRunning>)});
+  add({.method = "POST", .handle = describing(Create)});
+  add({.method = "GET", .path = "/{}", .handle = describing(Get)});
+  add({.method = "DELETE", .path = "/{}", .handle = describing(Reach<kDeleted>)});
+  add({.method = "POST", .path = "/{}/pause", .handle = describing(Reach<kStopped>)});
+  add({.method = "POST", .path = "/{}/resume", .handle = describing(Reach<kRunning>)});
   add({.method = "POST", .path = "/{}/exec", .handle = with(Exec)});
   add({.method = "POST",
        .path = "/{}/files/upload",

@@ -1,1 +1,0 @@
-#include "backend/hosted/options.h"
