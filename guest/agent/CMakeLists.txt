@@ -8,7 +8,7 @@ target_include_directories(agent PRIVATE .. ../../src)
 target_compile_definitions(agent PRIVATE _GLIBCXX_ASSERTIONS)
 target_link_libraries(agent PRIVATE
   $<TARGET_FILE:sandlot_archive> $<TARGET_FILE:sandlot_channel> $<TARGET_FILE:sandlot_base>
-  archive zstd pcre2-8)
+  Boost::headers archive zstd pcre2-8)
 target_link_options(agent PRIVATE -static -s LINKER:--gc-sections)
 add_dependencies(agent sandlot_archive sandlot_channel)
 sandlot_embed(agent ShellScript shell.sh "${CMAKE_CURRENT_SOURCE_DIR}/shell.sh")

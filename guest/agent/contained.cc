@@ -60,12 +60,16 @@ Result<> ApplyFilterFile(const char* path) {
   return {};
 }
 
-Result<> TakeContainer() {
-  ::umask(022);
-  if (::getpid() == 1) return {};
+void IgnoreSignals() {
   for (int signal = 1; signal < NSIG; ++signal) {
     if (signal != SIGCHLD) std::ignore = std::signal(signal, SIG_IGN);
   }
+}
+
+Result<> TakeContainer() {
+  ::umask(022);
+  if (::getpid() == 1) return {};
+  IgnoreSignals();
   UniqueFd tie(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   // PID 1 may not be listening yet.
   char granted = 0;
@@ -82,7 +86,6 @@ Result<UniqueFd> SettleInWorkspace() {
                             ::unlink("/tmp") == 0 && ::mkdir("/tmp", 0) == 0) {
     ::chmod("/tmp", 01777);
   }
-  TRY(ApplyFilterFile(kWorkspaceFilterPath));
   const rlimit files{kWorkspaceOpenFiles, kWorkspaceOpenFiles};
   ::setrlimit(RLIMIT_NOFILE, &files);
   const int null = TRY(Open("/dev/null", O_RDWR)).Release();

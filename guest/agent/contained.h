@@ -14,6 +14,9 @@ std::vector<UniqueFd> OwnCgroups();
 
 Result<> ApplyFilterFile(const char* path);
 
+// So that commands cannot end it by mistake.
+void IgnoreSignals();
+
 // Unless it is PID 1 itself, ties that to this process. Only the first caller succeeds.
 Result<> TakeContainer();
 

@@ -9,6 +9,7 @@
 #include "agent/contained.h"
 #include "agent/dial.h"
 #include "agent/edits.h"
+#include "agent/hosted.h"
 #include "agent/incoming.h"
 #include "agent/one_run.h"
 #include "agent/proxy_port.h"
@@ -70,14 +71,14 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands, ProxyP
 }
 
 // With `outlet`, the channel is two pipes.
-[[noreturn]] void Serve(UniqueFd outlet = {}) {
+[[noreturn]] void Serve(UniqueFd outlet = {}, const char* proxy_address = "127.0.0.1") {
   ::mallopt(M_ARENA_MAX, 1);
   // As PID 1 we then get no signal from within the workspace, and no orphan stays a zombie.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   std::ignore = std::signal(SIGCHLD, SIG_IGN);
   Agent agent;
   Commands commands(agent);
-  ProxyPort proxy_port(agent.loop);
+  ProxyPort proxy_port(agent.loop, proxy_address);
   const std::map<std::string, Handler> handlers = Handlers(agent, commands, proxy_port);
   const auto serve = [&](const Json& request, Stream& stream) -> std::unique_ptr<Operation> {
     const auto handler = handlers.find(request["call"].String());
@@ -100,6 +101,11 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands, ProxyP
 Result<> ServeInContainer(std::string_view job, const std::string& argument) {
   if (job == kInitArgument) return WaitAsInit();
   if (job == kLayOutArgument) return LayOutVolume(argument);
+  if (job == kHostedArgument) {
+    TRY(AwaitDaemon());
+    Serve(TRY(SettleInWorkspace()), kHostedProxyAddress);
+  }
+  if (job == kWorkspaceArgument) TRY(ApplyFilterFile(kWorkspaceFilterPath));
   UniqueFd outlet = job == kWorkspaceArgument ? TRY(SettleInWorkspace()) : UniqueFd();
   TRY(TakeContainer());
   outlet ? Serve(std::move(outlet)) : ServeOneRun();

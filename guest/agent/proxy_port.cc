@@ -1,5 +1,6 @@
 #include "agent/proxy_port.h"
 
+#include <arpa/inet.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -48,7 +49,7 @@ Call ProxyPort::Accept(const Json& request, Stream& stream) {
     UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const sockaddr_in loopback{.sin_family = AF_INET,
                                .sin_port = htons(NumberOf<std::uint16_t>(request["port"])),
-                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
+                               .sin_addr = {::inet_addr(address_)}};
     const int on = 1;
     ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (!socket ||

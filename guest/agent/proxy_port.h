@@ -10,7 +10,8 @@ namespace sandlot::agent {
 
 class ProxyPort {
  public:
-  explicit ProxyPort(EventLoop& loop) : loop_(loop) {}
+  explicit ProxyPort(EventLoop& loop, const char* address = "127.0.0.1")
+      : loop_(loop), address_(address) {}
 
   // The `accept` of channel/container.h. The first one opens the port.
   Call Accept(const Json& request, Stream& stream);
@@ -21,6 +22,7 @@ class ProxyPort {
   void AcceptNext();
 
   EventLoop& loop_;
+  const char* address_;
   std::optional<Watch> listener_;
   std::list<Connection*> waiting_;
 };

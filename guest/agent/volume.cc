@@ -114,7 +114,12 @@ std::string RealPathOf(const UniqueFd& located) {
 
 bool IsOnVolume(const UniqueFd& located) {
   const auto mount = MountOf(located.get());
-  return mount && mount == MountOf(VolumeFd());
+  if (!mount || mount != MountOf(VolumeFd())) return false;
+  // In a provider's sandbox it may be a directory like any other.
+  static const bool is_on_root = mount == MountOf(UniqueFd(::open("/", O_PATH | O_CLOEXEC)).get());
+  if (!is_on_root) return true;
+  const std::string path = ReadLink(AT_FDCWD, ProcPath(located.get())).value_or("") + "/";
+  return path.starts_with(fmt::format("{}/", kVolumePath));
 }
 
 bool IsDirectory(const UniqueFd& located) {

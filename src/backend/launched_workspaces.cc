@@ -22,6 +22,15 @@ WorkspaceRequest RequestFor(Action action, std::string_view id, std::string_view
   return request;
 }
 
+WorkspaceRequest RequestFor(Action action, std::string_view id, std::string_view image,
+                            const WorkspaceLimits& limits) {
+  WorkspaceRequest request = RequestFor(action, id, image);
+  request.limits = {
+      .memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes};
+  request.disk_size = limits.disk;
+  return request;
+}
+
 template <class T>
 auto Converting(WorkspaceBackend::Done<T> done, auto convert) {
   return [done = std::move(done), convert = std::move(convert)](Result<Answer> answer) mutable {
@@ -125,10 +134,7 @@ auto LaunchedWorkspaces::Boot(const std::string& id, const std::string& image,
                               const WorkspaceLimits& limits, std::span<const WorkspaceMount> mounts,
                               Done<BootedWorkspace> done) -> Started {
   WorkspaceRequest request =
-      RequestFor(image.empty() ? Action::kBootBare : Action::kBoot, id, image);
-  request.limits = {
-      .memory = limits.memory, .cpu_cores = limits.cpu_cores, .processes = limits.processes};
-  request.disk_size = limits.disk;
+      RequestFor(image.empty() ? Action::kBootBare : Action::kBoot, id, image, limits);
   std::ranges::copy(mounts.first(std::min(mounts.size(), kMostMounts)), request.mounts.begin());
   if (!capabilities_.is_local) return Ask(request, Converting(std::move(done), InContainer));
   if (free_slots_.empty()) {
@@ -143,10 +149,9 @@ auto LaunchedWorkspaces::Boot(const std::string& id, const std::string& image,
              }));
 }
 
-auto LaunchedWorkspaces::MakeDisk(const std::string& id, MiB size, Done<> done) -> Started {
-  WorkspaceRequest request = RequestFor(Action::kMakeDisk, id);
-  request.disk_size = size;
-  return Order(request, std::move(done));
+auto LaunchedWorkspaces::MakeDiskFor(const std::string& id, const std::string& image,
+                                     const WorkspaceLimits& limits, Done<> done) -> Started {
+  return Order(RequestFor(Action::kMakeDisk, id, image, limits), std::move(done));
 }
 
 auto LaunchedWorkspaces::Halt(const std::string& id, Done<> done) -> Started {

@@ -31,7 +31,8 @@ class LaunchedWorkspaces final : public WorkspaceBackend {
   Started Thaw(const std::string& id, Done<> done) override;
   Started Boot(const std::string& id, const std::string& image, const WorkspaceLimits& limits,
                std::span<const WorkspaceMount> mounts, Done<BootedWorkspace> done) override;
-  Started MakeDisk(const std::string& id, MiB size, Done<> done) override;
+  Started MakeDiskFor(const std::string& id, const std::string& image,
+                      const WorkspaceLimits& limits, Done<> done) override;
   Started Halt(const std::string& id, Done<> done) override;
   Started RemoveDisk(const std::string& id, Done<> done) override;
 

@@ -21,12 +21,25 @@ struct WorkspaceLimits {
   MiB disk;
 };
 
+// Whether a guest's only way out is our proxy, and if not, what the operator accepts all the same.
+enum class NetworkControl : std::uint8_t {
+  kEnforced,
+  kNothingAccepted,
+  kPublicAccepted,
+  kAnyAccepted
+};
+
 struct WorkspaceCapabilities {
   bool root = false;
   bool persistent_root = false;
   bool pause = false;
   bool disk_limit = false;  // By the kernel.
   bool is_local = false;    // Its disks are on this host alone.
+  // A provider has its own image, does not limit processes, and cannot list its disks.
+  bool is_hosted = false;
+  bool resizes = true;  // Or a disk keeps the limits that it was made with.
+  bool named_volumes = true;
+  NetworkControl network = NetworkControl::kEnforced;
 };
 
 struct BootedWorkspace {
@@ -65,8 +78,14 @@ class WorkspaceBackend {
                        const WorkspaceLimits& limits, std::span<const WorkspaceMount> mounts,
                        Done<BootedWorkspace> done) = 0;
 
+  // That of a named volume, which has no image.
+  Started MakeDisk(const std::string& id, MiB size, Done<> done) {
+    return MakeDiskFor(id, "", {.disk = size}, std::move(done));
+  }
+
   // These may be repeated, and need no agent.
-  virtual Started MakeDisk(const std::string& id, MiB size, Done<> done) = 0;
+  virtual Started MakeDiskFor(const std::string& id, const std::string& image,
+                              const WorkspaceLimits& limits, Done<> done) = 0;
   virtual Started Halt(const std::string& id, Done<> done) = 0;
   virtual Started RemoveDisk(const std::string& id, Done<> done) = 0;
   virtual Started SetAside(const std::string& id, Done<> done) = 0;  // Kept, but no longer listed.

@@ -16,6 +16,8 @@
 
 #include <string_view>
 
+#include "base/units.h"
+
 namespace sandlot {
 
 inline constexpr std::string_view kRunArgument = "--run";
@@ -28,6 +30,18 @@ inline constexpr std::string_view kInitArgument = "--init";
 // Makes kVolumeFolder in the volume, which is mounted at the next argument and is root's.
 inline constexpr std::string_view kLayOutArgument = "--lay-out";
 inline constexpr const char* kVolumeFolder = "workspace";
+
+// In a provider's sandbox, where stdin and stdout lead nowhere. The agent prints "PORT SECRET" and
+// goes into the background. Its channel is the binary messages of the first WebSocket on that port
+// that has the secret in this header. It sends an empty one at each heartbeat, which must be
+// answered with another; either side leaves after that much silence, and all commands then end.
+inline constexpr std::string_view kHostedArgument = "--hosted";
+inline constexpr std::string_view kChannelSecretHeader = "x-sandlot-channel";
+inline constexpr Seconds kHeartbeat{10};
+inline constexpr Seconds kLongestChannelSilence{60};
+
+// Of the proxy's port there. The provider may have a proxy of its own on the usual one.
+inline constexpr const char* kHostedProxyAddress = "127.0.0.2";
 
 inline constexpr const char* kAgentPath = "/opt/sandlot/agent";
 inline constexpr const char* kServerFilterPath = "/opt/sandlot/server-filter.bpf";

@@ -4,6 +4,7 @@
 
 #include "backend/container/container_workspaces.h"
 #include "backend/guest_files.h"
+#include "backend/hosted/providers.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "image/catalog.h"
@@ -52,6 +53,19 @@ StartedBackend StartNativeWorkspaces(EventLoop& loop, const Settings& settings,
   return std::make_unique<LaunchedWorkspaces>(loop, std::move(launcher), can, std::move(host));
 }
 
+StartedBackend StartProvider(EventLoop& loop, const Settings& settings, const Ownership& ownership,
+                             const std::string& name) {
+  const ProviderOptions options = TRY(CompleteProvider(settings, name));
+  const Provider provider = name == "devbox" ? DevboxProvider(options, ownership)
+                                             : OpenSandboxProvider(options, ownership);
+  const ImageFinder find_image = std::bind_front(FindProvidersImage, options.image);
+  return std::make_unique<LaunchedWorkspaces>(
+      loop,
+      TRY(ForkContainerWorkspaces(*provider.engine, find_image,
+                                  settings.native_workspaces.running)),
+      provider.capabilities, LaunchedWorkspaces::Host());
+}
+
 StartedBackend StartBackend(EventLoop& loop, const Settings& settings, const std::string& image,
                             const Ownership& ownership, const std::string& name) {
   if (!settings.workspaces.enabled) return Fail("they are turned off (workspaces.enabled)");
@@ -60,6 +74,7 @@ StartedBackend StartBackend(EventLoop& loop, const Settings& settings, const std
   if (name == "native" && settings.is_basic())
     return Fail(R"(native ones need more than isolation = "basic" has)");
   if (name == "native") return StartNativeWorkspaces(loop, settings, find_image);
+  if (settings.hosted.Find(name) != nullptr) return StartProvider(loop, settings, ownership, name);
   const bool is_docker = name == "docker";
   const std::unique_ptr<WorkspaceEngine> engine =
       is_docker ? DockerForWorkspaces(settings.docker, ownership, image)

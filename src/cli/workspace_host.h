@@ -23,6 +23,9 @@ class WorkspaceHost {
   WorkspaceBackends backends_;
 };
 
+// The provider's settings, with the URL and the key from wherever the operator has put them.
+Result<ProviderOptions> CompleteProvider(const Settings& settings, const std::string& name);
+
 // Starts one on the default back end, and says what to change if that fails. It runs the loop.
 Result<> ProveWorkspaces(const WorkspaceContext& context);
 

@@ -18,6 +18,7 @@ namespace {
 constexpr long kBufferBytes = 512 << 10;
 constexpr long kConnectSeconds = 10;
 constexpr int kUpgradeMilliseconds = 60'000;
+constexpr std::size_t kLargestRefusal = 1 << 20;
 constexpr int kSilenceMilliseconds = 30'000;
 
 using CurlList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
@@ -111,9 +112,9 @@ void SetBody(CURL* handle, Exchange& exchange) {
 std::string UpgradeHead(const ClientRequest& request, std::string_view protocol) {
   const std::string_view place = std::string_view(request.url).substr(request.url.find("://") + 3);
   const std::string_view host = place.substr(0, place.find('/'));
-  std::string head =
-      fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nConnection: Upgrade\r\nUpgrade: {}\r\n",
-                  request.method, place.substr(host.size()), host, protocol);
+  std::string head = fmt::format("{} {} HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: {}\r\n",
+                                 request.method, place.substr(host.size()), protocol);
+  if (FindHeader(request.headers, "host").empty()) head += fmt::format("Host: {}\r\n", host);
   if (protocol == "websocket")
     head +=
         fmt::format("Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {}\r\n", Base64(RandomHex(8)));
@@ -200,11 +201,13 @@ Result<ClientReply> HttpClient::Upgrade(const ClientRequest& request, std::strin
   ResponseParser parser(/*answers_head=*/false);
   HttpResponse& response = parser.response();
   std::string input;
-  while (!parser.done()) {
+  const auto deadline = Clock::now() + Milliseconds(kUpgradeMilliseconds);
+  while (!parser.done() && response.body.size() < kLargestRefusal) {
     const Result<std::string> piece = Receive();
     if (!piece && parser.has_head()) break;
     pollfd wait{.fd = socket_, .events = POLLIN};
-    if (TRY(piece).empty() && ::poll(&wait, 1, kUpgradeMilliseconds) == 0)
+    if ((TRY(piece).empty() && ::poll(&wait, 1, kUpgradeMilliseconds) == 0) ||
+        Clock::now() > deadline)
       return Unavailable("it does not answer");
     input += *piece;
     if (!parser.has_head()) TRY(parser.Consume(input));

@@ -43,7 +43,7 @@ Result<WorkspaceAnswer> WorkspaceAnswer::Listing(const std::vector<std::string>&
 Result<WorkspaceAnswer> WorkspaceAnswer::ForImage(const ImageFinder& find,
                                                   const WorkspaceRequest& request) {
   const std::string path = TRY(find(std::string(request.image.view())));
-  return WorkspaceAnswer{.text = path.substr(path.rfind('/') + 1)};
+  return WorkspaceAnswer{.text = path.starts_with('/') ? path.substr(path.rfind('/') + 1) : path};
 }
 
 void SendAnswer(int socket, const Result<WorkspaceAnswer>& answer) {

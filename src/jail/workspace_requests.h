@@ -13,7 +13,8 @@
 
 namespace sandlot {
 
-// The path of the image with that name or id; an empty name is the default one's.
+// The path of the image with that name or id; an empty name is the default one's. A provider's
+// image has no path, only an id.
 using ImageFinder = std::function<Result<std::string>(const std::string&)>;
 
 struct WorkspaceRequest {

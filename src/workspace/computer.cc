@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "channel/agent.h"
+#include "workspace/support.h"
 #include "workspace/surroundings.h"
 #include "workspace/transfers.h"
 
@@ -32,9 +33,10 @@ std::string PathOf(const SkillVersion& skill) {
 }  // namespace
 
 Computer::Computer(const WorkspaceContext& context, WorkspaceSettings settings,
-                   BootedWorkspace booted, Callback on_lost)
+                   const WorkspaceCapabilities& can, BootedWorkspace booted, Callback on_lost)
     : context_(context),
       settings_(std::move(settings)),
+      can_(can),
       channel_(context.loop, std::move(booted.channel), std::move(on_lost)),
       proxy_socket_(std::move(booted.proxy_socket)),
       proxy_(context.dialer),
@@ -43,6 +45,7 @@ Computer::Computer(const WorkspaceContext& context, WorkspaceSettings settings,
 }
 
 Result<> Computer::Connect() {
+  TRY(CheckNetwork(can_, settings_));
   proxy_.Bar(settings_.has_network ? "" : "this workspace's network has been turned off");
   proxy_.Restrict(settings_.egress);
   if (!settings_.has_network || std::exchange(has_proxy_, true)) return {};
@@ -71,7 +74,7 @@ void Computer::Prepare(Provisions provisions, Done<Preparation> done) {
     return nullptr;
   });
   AddCall(ConfigureCall(context_.options, settings_, context_.dialer.policy().certificates(),
-                        provisions.is_dedicated),
+                        provisions.is_dedicated, can_.is_hosted),
           nullptr);
   // What others share is not this workspace's to tidy.
   if (provisions.skills.empty() && MountOverVolume(settings_.mounts) != nullptr)

@@ -27,8 +27,8 @@ struct Preparation {
 class Computer {
  public:
   // `settings` are those that it was booted with. `on_lost` may destroy this.
-  Computer(const WorkspaceContext& context, WorkspaceSettings settings, BootedWorkspace booted,
-           Callback on_lost);
+  Computer(const WorkspaceContext& context, WorkspaceSettings settings,
+           const WorkspaceCapabilities& can, BootedWorkspace booted, Callback on_lost);
 
   // Applies what can change while it runs, installs the skills, and runs the scripts that it has
   // not seen since it was booted. A script or a skill that fails is only reported.
@@ -55,6 +55,7 @@ class Computer {
 
   const WorkspaceContext& context_;
   WorkspaceSettings settings_;
+  WorkspaceCapabilities can_;
   Channel channel_;
   UniqueFd proxy_socket_;  // Until it is first allowed a network.
   bool has_proxy_ = false;

@@ -31,6 +31,14 @@ WorkspaceIdentity TargetOf(WorkspaceIdentity identity) {
 }
 
 // Things are listed before records are read, since each is recorded before it is made.
+// A provider has no list of its disks.
+bool IsDiskLost(const WorkspaceContext& context, const WorkspaceRecord& record,
+                const Disks& disks) {
+  const Result<WorkspaceBackend*> backend = context.Backend(record.disk.backend);
+  if (backend && (*backend)->capabilities().is_hosted) return false;
+  return !disks.contains(record.DiskName(record.disk));
+}
+
 Result<Inventory> TakeInventory(const WorkspaceContext& context, const WorkspaceIdentity& scope,
                                 const Disks& disks) {
   const Names listed_archives = TRY(context.archives.List());
@@ -60,7 +68,7 @@ Result<Inventory> TakeInventory(const WorkspaceContext& context, const Workspace
     if (record.operation != nullptr) {
       inventory.unfinished.push_back(record.id);
     } else if (record.state == kArchived ? !archives.contains(record.archive.name)
-                                         : !disks.contains(record.DiskName(record.disk))) {
+                                         : IsDiskLost(context, record, disks)) {
       inventory.lost.emplace_back(record.id, record.state == kArchived ? "archive" : "disk");
     }
   }

@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "workspace/calls.h"
+#include "workspace/support.h"
 #include "workspace/transfers.h"
 
 namespace sandlot {
@@ -31,7 +32,7 @@ void Steps::Plan(Step step) {
   Disk& draft = record_.spare;
   switch (step) {
     case Step::kMakeDisk:
-      return AddMakeDisk(current);
+      return AddMakeDisk(current, record_.image);
     case Step::kBoot:
       return AddBoot(current, record_.image);
     case Step::kPrepare:
@@ -50,7 +51,7 @@ void Steps::Plan(Step step) {
       return AddWork(
           std::bind_front(VerifyStoredArchive, std::cref(context_.archives), record_.archive));
     case Step::kFillDraft:
-      AddMakeDisk(draft);
+      AddMakeDisk(draft, orders_.draft_image);
       AddBoot(draft, "");
       AddUnpack(record_.archive, UnpackCall("restore"));
       return AddHalt(draft);
@@ -114,12 +115,14 @@ void Steps::AddWork(std::function<Result<>()> work) {
   });
 }
 
-void Steps::AddMakeDisk(const Disk& disk) {
+void Steps::AddMakeDisk(const Disk& disk, const std::string& image) {
   // Never smaller than an earlier one, whose files it may have to hold.
   record_.disk_size = std::max(record_.disk_size, orders_.provisions.settings.limits.disk);
-  sequence_->Add([this, disk](Done<> done) -> Started {
+  sequence_->Add([this, disk, image](Done<> done) -> Started {
+    WorkspaceLimits limits = orders_.provisions.settings.limits;
+    limits.disk = record_.disk_size;
     return TRY(context_.UsableBackend(disk.backend))
-        ->MakeDisk(record_.DiskName(disk), record_.disk_size, std::move(done));
+        ->MakeDiskFor(record_.DiskName(disk), image, limits, std::move(done));
   });
 }
 
@@ -131,7 +134,7 @@ void Steps::AddBoot(const Disk& disk, const std::string& image) {
     (settings.limits = kArchiverLimits).disk = size;
     settings.mounts.clear();
   }
-  const auto connect = [this, settings](BootedWorkspace booted) {
+  const auto connect = [this, settings](const WorkspaceCapabilities& can, BootedWorkspace booted) {
     auto on_lost = [this, explain = std::move(booted.explain_end)]() mutable {
       const Error end = explain ? explain() : Error{.kind = ErrorKind::kWorkspaceFailed};
       const std::string cause = end.message.empty() ? "" : ": " + end.message;
@@ -140,12 +143,14 @@ void Steps::AddBoot(const Disk& disk, const std::string& image) {
                   end.kind});
     };
     computer_ =
-        std::make_unique<Computer>(context_, settings, std::move(booted), std::move(on_lost));
+        std::make_unique<Computer>(context_, settings, can, std::move(booted), std::move(on_lost));
   };
   sequence_->Add([this, disk, image, settings, connect](Done<> done) -> Started {
-    return TRY(context_.UsableBackend(disk.backend))
-        ->Boot(record_.DiskName(disk), image, settings.limits, settings.mounts,
-               Keeping<BootedWorkspace>(std::move(done), connect));
+    WorkspaceBackend& backend = *TRY(context_.UsableBackend(disk.backend));
+    const WorkspaceCapabilities can = backend.capabilities();
+    if (!image.empty()) TRY(CheckNetwork(can, settings));
+    return backend.Boot(record_.DiskName(disk), image, settings.limits, settings.mounts,
+                        Keeping<BootedWorkspace>(std::move(done), std::bind_front(connect, can)));
   });
 }
 

@@ -43,7 +43,7 @@ class Steps {
 
   void Plan(Step step);
   void Add(Order order, const Disk& disk);
-  void AddMakeDisk(const Disk& disk);
+  void AddMakeDisk(const Disk& disk, const std::string& image);
   void AddBoot(const Disk& disk, const std::string& image);
   void AddHalt(const Disk& disk);
   void AddRemoval(Disk& disk);

@@ -9,6 +9,7 @@
 #include "base/json_writer.h"
 #include "base/wall_time.h"
 #include "channel/agent.h"
+#include "channel/container.h"
 #include "egress/proxy.h"
 #include "skill/package.h"
 
@@ -32,8 +33,10 @@ struct Surroundings {
   std::string apt_settings;
 };
 
-void AddProxy(Surroundings& guest, const std::string& certificates) {
-  for (auto& [name, value] : ProxyEnvironment()) guest.variables[name] = std::move(value);
+void AddProxy(Surroundings& guest, const std::string& certificates, bool is_hosted) {
+  for (const auto& [name, url] : ProxyEnvironment())
+    guest.variables[name] =
+        is_hosted ? fmt::format("http://{}:{}", kHostedProxyAddress, kProxyPort) : url;
   guest.variables["no_proxy"] = guest.variables["NO_PROXY"] =
       "localhost,127.0.0.1,0.0.0.0,::1,sandbox";
   const std::string script =
@@ -79,7 +82,7 @@ JsonWriter BeginScriptCall(const WorkspaceSettings& settings, const std::string&
 }  // namespace
 
 Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& settings,
-                   const std::string& certificates, bool is_dedicated) {
+                   const std::string& certificates, bool is_dedicated, bool is_hosted) {
   const WorkspaceLimits& limits = settings.limits;
   Surroundings guest{.variables{
       {"PATH", "/usr/local/sbin:/opt/node/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
@@ -91,7 +94,7 @@ Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& set
       {"PIP_ROOT_USER_ACTION", "ignore"},
       // Not a thread for each of the host's cores.
       {"OPENBLAS_NUM_THREADS", fmt::format("{}", std::ceil(limits.cpu_cores))}}};
-  if (settings.has_network) AddProxy(guest, certificates);
+  if (settings.has_network) AddProxy(guest, certificates, is_hosted);
   AddMirrors(guest, options);
   if (!guest.apt_settings.empty())
     guest.variables["APT_CONFIG"] = guest.AddFile("apt.conf", guest.apt_settings);

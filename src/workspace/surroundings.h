@@ -8,7 +8,7 @@ namespace sandlot {
 
 // `certificates` are trusted besides the image's.
 Json ConfigureCall(const WorkspaceOptions& options, const WorkspaceSettings& settings,
-                   const std::string& certificates, bool is_dedicated);
+                   const std::string& certificates, bool is_dedicated, bool is_hosted);
 
 Json StartupCall(const WorkspaceSettings& settings);
 Json EntrypointCall(const WorkspaceSettings& settings, const SkillVersion& skill,

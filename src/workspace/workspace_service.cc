@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "workspace/calls.h"
+#include "workspace/support.h"
 
 namespace sandlot {
 
@@ -38,6 +39,7 @@ class WorkspaceService::Ensuring final : public Operation {
            .settings = MergeSettings(Json(), own_settings_)}));
       found = custody.Find(identity_);
     }
+    if (found) TRY(CheckChanges(service_.context_, *found, wish_.changes));
     waiting_ = TRY(custody.Reach(
         TRY(found), wish_, [this](const Result<>& reached, const WorkspaceRecord& now) {
           // The chat's files are in the user's workspace now.
@@ -56,6 +58,7 @@ class WorkspaceService::Ensuring final : public Operation {
     const Json of_app = TRY(context.reader.SettingsOfApp(identity_.project, identity_.app));
     const WorkspaceSettings settings = TRY(ResolveSettings(context.options, of_app, own_settings_));
     WorkspaceBackend& backend = *TRY(context.UsableBackend(settings.backend));
+    TRY(CheckWishes(backend.capabilities(), settings, own_settings_));
     if (service_.disk_watch_ && service_.disk_watch_->IsLow(backend)) {
       return Fail(fmt::format("the host's disk has less than {} MiB free (workspaces.reserve_mib)",
                               context.options.reserve.count),

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import BACKEND, assert_refused, wait_until
+from providers import PROVIDERS
 from workspaces import AWKWARD_FILES, SURVEY, Workspace
 
 pytestmark = pytest.mark.conformance
@@ -50,7 +51,10 @@ def test_it_is_confined_and_its_memory_is_limited(daemon):
             assert workspace.exec(denied)["exit_code"] in (1, 2), denied
         assert workspace.sh("ls /proc/self/fd; head -c 20M /dev/zero | tail | wc -c").split() == [
             "0", "1", "2", "3", str(20 << 20)]
-        assert workspace.exec("head -c 200M /dev/zero | tail")["error"]["kind"] == "memory"
+        killed = workspace.exec("head -c 200M /dev/zero | tail")
+        # The daemon that plays a provider shows its guests no cgroups, so the cause is not known.
+        assert killed["exit_code"] == 137
+        assert BACKEND in PROVIDERS or killed["error"]["kind"] == "memory"
         workspace.exec("kill 1; pkill sandlot-agent; sleep 8502", background=True)
         assert wait_until(lambda: workspace.sleeper(8502).alive, "it sleeps")
         assert workspace.sh("echo alive") == "alive" and workspace.get()["last_stop"] is None

@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from archives import zipped
-from harness import BACKEND, assert_refused
+from harness import assert_refused
 from workspaces import Workspace
 
 
@@ -38,7 +38,7 @@ def test_a_published_skill_is_installed_for_an_app_and_listed(client):
         ("表格", "Reads tables", f"{top}/skills/表格/skill.md")]
     assert listed["packages"][0]["entrypoint"]["stdout"] == "ready\n"
     assert workspace.sh(f"{top}/skills/chart/draw", chat="c") == "drawn"
-    if BACKEND != "kubernetes":
+    if client.ok("GET", "/v1/capabilities")["workspaces"]["persistent_root"]:
         workspace.post("/stop")
     assert workspace.sh("cat entered seen").split() == [top, top.rsplit("/", 1)[1]]
     workspace.post("/archive")  # What it installed outside /workspace is gone.

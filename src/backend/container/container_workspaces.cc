@@ -61,7 +61,13 @@ class WorkspaceServer {
     TRY(Prepare());
     if (action == kListDisks) return WorkspaceAnswer::Listing(TRY(engine_.ListDisks()));
     if (action == kBoot || action == kBootBare) TRY(Boot(disk, request, reply_to));
-    if (action == kMakeDisk) TRY(engine_.MakeDisk(disk, request.disk_size));
+    if (action == kMakeDisk) {
+      TRY(engine_.MakeDisk({.disk = disk,
+                            .volume = disk,
+                            .image = std::string(request.image.view()),
+                            .limits = request.limits,
+                            .disk_size = request.disk_size}));
+    }
     if (action == kRemoveDisk) TRY(engine_.RemoveDisk(disk));
     if (action == kSetAside) TRY(engine_.SetAside(disk));
     if (action == kFreeze || action == kThaw) TRY(engine_.SetFrozen(disk, action == kFreeze));
@@ -88,12 +94,14 @@ class WorkspaceServer {
       --running_;
       return std::unexpected(TooManyRunning(most_running_));
     }
-    const Epitaph epitaph = Epitaph::Of(engine_.Host(machine, channel.ours.get(), [&] {
+    const Result<Epitaph> hosted = engine_.Host(machine, channel.ours.get(), [&] {
       WorkspaceAnswer answer{.descriptors = OneDescriptor(std::move(channel.theirs))};
       answer.descriptors.push_back(std::move(last_word.theirs));
       SendAnswer(reply_to, std::move(answer));
-    }));
+    });
     --running_;
+    if (Is(hosted, ErrorKind::kUnsupported)) TRY(hosted);
+    const Epitaph epitaph = Epitaph::Of(hosted);
     auto end = Fail(std::string(epitaph.message.view()),
                     epitaph.cause == Epitaph::Cause::kEngineFailed ? ErrorKind::kUnavailable
                                                                    : ErrorKind::kWorkspaceFailed);

@@ -69,7 +69,7 @@ class WorkspaceEngine {
   struct Machine {
     std::string disk;
     std::string volume;  // The disk that is on /workspace: that one, or a named volume.
-    std::string image;   // Its path.
+    std::string image;   // Its path, or a provider's id.
     bool is_bare = false;
     SlotLimits limits;
     MiB disk_size;
@@ -80,7 +80,8 @@ class WorkspaceEngine {
   // Comes first, and is called again until it has succeeded.
   virtual Result<> Prepare() = 0;
 
-  virtual Result<> MakeDisk(const std::string& disk, MiB size) = 0;
+  // The image is its id here, and a named volume has none.
+  virtual Result<> MakeDisk(const Machine& machine) = 0;
   virtual Result<> RemoveDisk(const std::string& disk) = 0;
   virtual Result<> SetAside(const std::string& disk) = 0;
   virtual Result<Names> ListDisks() = 0;

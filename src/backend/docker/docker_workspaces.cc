@@ -56,7 +56,7 @@ class DockerWorkspaces final : public WorkspaceEngine {
     return site_.Prepare(image_);
   }
 
-  Result<> MakeDisk(const std::string& disk, MiB /*size*/) override { return MakeVolume(disk, ""); }
+  Result<> MakeDisk(const Machine& machine) override { return MakeVolume(machine.disk, ""); }
   Result<> SetAside(const std::string& disk) override { return MakeVolume(disk, kAsideSuffix); }
 
   Result<> RemoveDisk(const std::string& disk) override {

@@ -27,15 +27,17 @@ class KubernetesWorkspaces final : public WorkspaceEngine {
 
   Result<> Prepare() override { return pods_.Prepare(); }
 
-  Result<> MakeDisk(const std::string& disk, MiB size) override {
+  Result<> MakeDisk(const Machine& machine) override {
+    const std::string& disk = machine.disk;
     JsonWriter json;
     json.BeginObject().Key("metadata").BeginObject().Member("name", ownership_.NameOf(disk));
     json.Key("labels").Object(ownership_.OfDisk(disk)).EndObject();
     json.Key("spec").BeginObject().Key("accessModes").Array(std::array{"ReadWriteOnce"});
     if (const std::string& chosen = pods_.options().storage_class; !chosen.empty())
       json.Member("storageClassName", chosen);
-    json.Member("resources", Json::FromTrustedText(fmt::format(
-                                 R"({{"requests":{{"storage":"{}Mi"}}}})", size.count)));
+    json.Member("resources",
+                Json::FromTrustedText(fmt::format(R"({{"requests":{{"storage":"{}Mi"}}}})",
+                                                  machine.disk_size.count)));
     const Result<Json> made =
         pods_.Api().Call("POST", "persistentvolumeclaims", json.EndObject().EndObject().Take());
     if (!made && !Is(made, ErrorKind::kConflict)) return Unavailable(made.error().message);
