@@ -13,7 +13,9 @@ Result<> CheckWorkspaces(const WorkspaceContext& context) {
       Await<std::string>(context.loop, [&](auto done) { return backend->FindImage("", done); }));
   Steps::Orders orders{
       .provisions{.settings = TRY(ResolveSettings(context.options, Json(), Json()))}};
-  orders.provisions.settings.limits.disk = kLeastWorkspaceDisk;
+  // A provider may count its image's own needs.
+  if (!backend->capabilities().is_hosted)
+    orders.provisions.settings.limits.disk = kLeastWorkspaceDisk;
   Steps steps(context, record, {.on_agent_lost = [](const std::string&) {}});
   const auto take = [&](std::initializer_list<Step> plan) -> Result<> {
     for (const Step step : plan) {

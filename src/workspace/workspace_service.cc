@@ -193,6 +193,7 @@ auto WorkspaceService::Reach(const Project& project, const std::string& id,
   WorkspaceRecord record = TRY(Get(project, id));
   if (!has_backend()) TRY(availability_);
   if (wish.goal == WorkspaceState::kRunning) TRY(CheckUsable(project, record.identity.app));
+  TRY(CheckChanges(context_, record, wish.changes));
   const std::string& backend = record.disk.backend;
   if (wish.goal == WorkspaceState::kPaused && !backend.empty() &&
       !TRY(context_.Backend(backend))->capabilities().pause)

@@ -15,7 +15,7 @@ from harness import Daemon, environment
 from workspaces import DISK
 
 PROVIDERS = ["opensandbox", "devbox"]
-LEAN = {"runs_fork": "false"}
+LEAN = {"runs_fork": "false", "runs_spares": 0}  # Such a daemon is the cheapest to start.
 AS_PROVIDER = LEAN | {"backend": "native", "workspaces_disk": DISK,
                       "jail_first_host_id": 2_000_000_000}
 FAULTS = {

@@ -3,13 +3,16 @@
 Everything here happens in a network namespace of the test's own; see world.py.
 """
 
+import asyncio
 import itertools
 import math
 import os
 import signal
+import struct
 import time
 
 import pytest
+import websockets
 
 from faults import FaultyProxy
 from harness import PATIENCE, answer, assert_refused, sandlot, wait_until
@@ -173,6 +176,25 @@ def test_the_agent_takes_only_the_caller_with_its_secret_and_only_once(site, pro
     assert request.status == 101 and call(request, request.headers["x-sandlot-channel"]) == 502
 
 
+def test_the_agent_gets_along_with_the_library_of_opensandboxs_proxy(site, daemon, proxy):
+    async def talk(request):
+        headers = {name: request.headers[name]
+                   for name in ("open-sandbox-api-key", "x-sandlot-channel")}
+        is_old = int(websockets.__version__.split(".")[0]) < 14
+        option = "extra_headers" if is_old else "additional_headers"
+        async with websockets.connect(f"ws://127.0.0.1:{site.provider.port}{request.target}",
+                                      **{option: headers}) as socket:
+            await (await socket.ping())
+            call = b'{"call": "stat"' + b" " * 70_000 + b"}"
+            await socket.send([struct.pack("<III", 1, 16, len(call)), call[:200], call[200:]])
+            heard.append(await socket.recv())
+
+    heard = []
+    proxy.slow(lambda request: is_upgrade(request) and not asyncio.run(talk(request)), 0)
+    with Workspace(daemon, app="on-opensandbox"):
+        assert b'"type":"directory"' in heard[0]
+
+
 def test_opensandbox_is_sealed_so_the_proxy_is_the_only_way_out(daemon):
     with Workspace(daemon, app="on-opensandbox") as workspace:
         assert "11.0.0.1" in workspace.sh("curl -s site.test")
@@ -275,9 +297,9 @@ def test_it_moves_between_back_ends_whatever_crashes(site, start_daemon):
 def test_one_url_and_a_key_from_the_vault_will_do_and_commands_end_with_the_daemon(
         site, start_daemon, tmp_path):
     (tmp_path / "data").mkdir()
-    stored = sandlot("secret", "set", "KEY", "--project", "operator", "--data-dir",
-                     tmp_path / "data", stdin=site.provider.key + "\n")
-    assert stored.returncode == 0, stored.stderr
+    for command in "project set operator --workspaces off", "secret set KEY --project operator":
+        done = sandlot(*command.split(), "--data-dir", tmp_path / "data", stdin=site.provider.key)
+        assert done.returncode == 0, done.stderr
     daemon = start_daemon("--backend", "opensandbox", "--backend-url", site.proxy.url + "/v1/",
                           opensandbox_key_secret="operator/KEY", workspaces_backends="devbox",
                           **LEAN)

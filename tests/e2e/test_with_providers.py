@@ -8,13 +8,13 @@ from harness import ROOT, benchmark
 from providers import PROVIDERS
 from rigs import passes
 
-# Not test_workspace_network.py, which makes a network where the provider is out of reach. The like
-# of its test is in test_hosted_workspaces.py.
-FILES = ["backends", "contexts", "execd", "fastgpt_agents", "mcp", "previews", "skills", "volumes",
-         "workspaces", "workspace_commands", "workspace_files"]
+# Not test_workspace_network.py, which makes a network where the provider is out of reach; its like
+# is in test_hosted_workspaces.py. Nor, to save time, FastGPT's sequence of the same calls.
+FILES = ["backends", "contexts", "execd", "mcp", "previews", "skills", "volumes", "workspaces",
+         "workspace_commands", "workspace_files"]
 LEFT_OUT = {
     "opensandbox": [],
-    "devbox": ["test_a_volume_outlives", "test_from_the_first_chat"],  # It has no named volumes.
+    "devbox": ["test_a_volume_outlives"],  # It has no named volumes.
 }
 
 
@@ -26,7 +26,7 @@ def test_conformance(name):
         ROOT / "tests/e2e/providers.py", name, "-q", "-m", "conformance",
         "-k", " and ".join(f"not {test}" for test in LEFT_OUT[name]),
         *(f"tests/e2e/test_{file}.py" for file in FILES))
-    assert count >= 25 - len(LEFT_OUT[name])
+    assert count >= 26 - len(LEFT_OUT[name])
 
 
 def test_the_benchmark_checks_its_answers():

@@ -130,7 +130,8 @@ std::string AsRoot(std::string_view script) {
 }
 
 std::string ReferenceOf(const WorkspaceEngine::Machine& machine) {
-  return machine.image.substr(std::min(machine.image.size(), kProvidersImage.size()));
+  return machine.image.starts_with(kProvidersImage) ? machine.image.substr(kProvidersImage.size())
+                                                    : "";
 }
 
 std::string QuantityText(MiB size) { return fmt::format("{}Mi", size.count); }

@@ -129,6 +129,9 @@ Result<> OpenSandboxApi::Create(const Plan& plan) {
     if (HasEnded(status)) return api_.Failure("has lost a new sandbox", status["message"].String());
     return status["state"].String() == "Running";
   }));
+  TRY(api_.Await("started execd", [this]() -> Result<bool> {
+    return TRY(api_.Send({.url = ProxyPath(kPortOfExecd) + "/ping"})).status != 502;
+  }));
   return plan.is_sealed ? CheckSealed() : Result<>();
 }
 
