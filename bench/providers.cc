@@ -39,18 +39,17 @@ Result<OwnCommand> CommandOfDevbox(Connection& provider) {
 }  // namespace
 
 Result<> MeasureProviders(const Options& options) {
-  const auto provider =
-      TRY(Daemon::Start(options.sandlot, {"SANDLOT_RUNS_FORK=false", "SANDLOT_RUNS_SPARES=0"}));
+  const auto provider = TRY(Daemon::Start(options.sandlot));
   const std::string url = fmt::format("http://127.0.0.1:{}", provider->port());
   Connection direct(provider->port());
   PrintRatioHeader("A command in a hosted workspace");
   for (const std::string name : {"opensandbox", "devbox"}) {
-    const auto daemon = TRY(Daemon::Start(
-        options.sandlot,
-        {"SANDLOT_BACKEND=" + name, "SANDLOT_BACKEND_URL=" + url,
-         fmt::format("SANDLOT_BACKEND_KEY={}", kApiKey), "SANDLOT_DEVBOX_GATEWAY_URL=" + url,
-         "SANDLOT_DEVBOX_ACCEPT_UNENFORCED_NETWORK=public", "SANDLOT_RUNS_FORK=false",
-         "SANDLOT_RUNS_SPARES=0", "SANDLOT_JAIL_FIRST_HOST_ID=2000000000"}));
+    const auto daemon =
+        TRY(Daemon::Start(options.sandlot, {"SANDLOT_BACKEND=" + name, "SANDLOT_BACKEND_URL=" + url,
+                                            fmt::format("SANDLOT_BACKEND_KEY={}", kApiKey),
+                                            "SANDLOT_DEVBOX_GATEWAY_URL=" + url,
+                                            "SANDLOT_DEVBOX_ACCEPT_UNENFORCED_NETWORK=public",
+                                            "SANDLOT_JAIL_FIRST_HOST_ID=2000000000"}));
     Driver driver(daemon->port());
     TRY(driver.Create());
     const OwnCommand own =

@@ -30,4 +30,5 @@ def test_conformance(name):
 
 
 def test_the_benchmark_checks_its_answers():
-    assert all(f"| {name} |" in table for table in [benchmark("providers")] for name in PROVIDERS)
+    table = benchmark("providers")
+    assert all(f"| {name} |" in table for name in PROVIDERS)
