@@ -13,6 +13,7 @@
 #include "engines.h"
 #include "lambda.h"
 #include "measure.h"
+#include "providers.h"
 #include "replicas.h"
 #include "sandboxes.h"
 #include "storage.h"
@@ -106,6 +107,7 @@ Result<> Run(const Options& options) {
   if (wants("doors")) TRY(MeasureDoors(options));
   if (wants("lambda")) TRY(MeasureLambda(options));
   if (wants("sandboxes")) TRY(MeasureSandboxes(options));
+  if (wants("providers")) TRY(MeasureProviders(options));
   if (wants("storage")) TRY(MeasureStorage(options));
   if (wants("workspaces")) TRY(MeasureWorkspaces(options));
   return wants("archives") ? MeasureArchives(options) : Result<>();
@@ -122,8 +124,8 @@ int main(int argc, char** argv) {
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part,
                  "Only this part; the last three need a rig, and are left out otherwise")
-      ->check(CLI::IsMember({"runs", "doors", "lambda", "sandboxes", "storage", "workspaces",
-                             "archives", "docker", "kubernetes", "replicas"}));
+      ->check(CLI::IsMember({"runs", "doors", "lambda", "sandboxes", "providers", "storage",
+                             "workspaces", "archives", "docker", "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

@@ -103,6 +103,9 @@ Result<std::string> ProbeWorkspaces(Settings settings) {
   if (!settings.workspaces.enabled) return "turned off (workspaces.enabled)";
   if (settings.is_basic() && settings.workspaces.backend == "native")
     return "none, with basic isolation";
+  if (ProviderOptions* provider = settings.hosted.Find(settings.workspaces.backend))
+    *provider =
+        TRY(CompleteProvider(settings, settings.workspaces.backend));  // From the real vault.
   settings.storage = {.directory = settings.storage.directory + "/doctor-" + RandomHex(4)};
   const std::string& name = settings.workspaces.backend;
   UniqueFd lock = TRY(LockDataDirectory(settings.storage.directory));
@@ -117,6 +120,9 @@ Result<std::string> ProbeWorkspaces(Settings settings) {
   std::error_code ignored;
   std::filesystem::remove_all(settings.storage.directory, ignored);
   TRY(proven);
+  if (settings.hosted.Find(name) != nullptr)
+    return "one started; processes are not limited, and disk_mib holds only if the provider "
+           "enforces it";
   if (name == "docker")
     return "one started; disk_mib and workspaces.total_memory_mib are not enforced";
   if (name == "kubernetes") {

@@ -42,7 +42,8 @@ def environment(**settings):
     inherited = {
         name: value for name, value in os.environ.items()
         if not name.startswith("SANDLOT_")
-        or name.startswith(("SANDLOT_AWS_", "SANDLOT_BACKEND", "SANDLOT_IMAGE_", "SANDLOT_RUNS_"))
+        or name.startswith(("SANDLOT_AWS_", "SANDLOT_BACKEND", "SANDLOT_DEVBOX_", "SANDLOT_IMAGE_",
+                            "SANDLOT_OPENSANDBOX_", "SANDLOT_RUNS_"))
     }
     ours = {f"SANDLOT_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
     return inherited | ours

@@ -4,6 +4,7 @@
 #include "base/json_members.h"
 #include "base/text.h"
 #include "channel/agent.h"
+#include "workspace/support.h"
 #include "workspace/upgrade_status.h"
 
 namespace sandlot {
@@ -161,6 +162,8 @@ Handled Capabilities(const WorkspaceService& workspaces, const HttpRequest& requ
         .Member("persistent_root", can.persistent_root)
         .Member("pause", can.pause);
     json.Member("disk_limit", can.disk_limit).Member("network", context.options.network);
+    json.Member("network_enforced", can.network == NetworkControl::kEnforced);
+    json.Key("unsupported").Array(UnsupportedBy(can));
     WriteLimits(json.Key("limits"), context.options.limits);
   } else {
     json.Key("error").BeginObject().Member("kind", NameOf(usable.error().kind));
