@@ -78,10 +78,11 @@ def test_a_wrong_setting_stops_start_up(tmp_path):
 
 def test_the_benchmark_runs_and_checks_its_replies():
     image = sandlot("image", "build").stdout.strip()
-    report = subprocess.check_output(
-        [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--seconds", "0.2",
-         "--scale", "0.005", "--clients", "1"],
-        text=True, timeout=PATIENCE)
+    report = "".join(
+        subprocess.check_output(
+            [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--part", part,
+             "--seconds", "0.2", "--scale", "0.005", "--clients", "1"], text=True, timeout=PATIENCE)
+        for part in ("runs", "doors", "sandboxes", "storage", "workspaces", "archives"))
     assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
     assert len(re.findall(r"^\| (FastGPT|Dify), ", report, re.M)) == 11
     assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 19
