@@ -51,7 +51,7 @@ OpenSandboxApi::OpenSandboxApi(const ProviderOptions& options, Ownership::Labels
       labels_(std::move(labels)) {}
 
 Result<std::string> OpenSandboxApi::IdIn(const Json& sandbox) const {
-  const std::string id = sandbox["id"].String();
+  std::string id = sandbox["id"].String();
   if (!IsPlainName(id, "-_", 128)) return api_.Failure("gives a sandbox no usable id", id);
   return id;
 }

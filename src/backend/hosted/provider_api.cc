@@ -40,7 +40,8 @@ Result<ProviderReply> ProviderApi::SendOnce(ClientRequest request) {
   std::string body;
   request.streams_any_status = true;
   request.on_body = [&body](std::string_view bytes) -> Result<> {
-    if ((body += bytes).size() <= kLargestProviderReply.bytes()) return {};
+    body += bytes;
+    if (body.size() <= kLargestProviderReply.bytes()) return {};
     return Fail(fmt::format("its reply has over {} MiB", kLargestProviderReply.count));
   };
   const Result<ClientReply> reply = client_.Fetch(request);
