@@ -21,7 +21,8 @@ SANDLOT = str(ROOT / "build/sandlot")
 KEY = "test-key"
 BACKEND = os.environ.get("SANDLOT_BACKEND", "native")
 REUSES = 8 if BACKEND == "native" else 1  # Runs that it takes to meet a slot again.
-PATIENCE = 240  # Seconds. Only ever used up by a failure, or in part on an emulated CPU.
+# Seconds. Only ever used up by a failure, or in part on an emulated CPU, which is given more.
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 240))
 
 
 def skip_unless(condition, reason):
