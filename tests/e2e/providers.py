@@ -12,11 +12,10 @@ import tempfile
 
 from faults import FaultyProxy
 from harness import Daemon, environment
-from workspaces import DISK
 
 PROVIDERS = ["opensandbox", "devbox"]
 LEAN = {"runs_fork": "false", "runs_spares": 0}  # Such a daemon is the cheapest to start.
-AS_PROVIDER = LEAN | {"backend": "native", "workspaces_disk": DISK,
+AS_PROVIDER = LEAN | {"backend": "native", "workspaces_disk": "directory",
                       "jail_first_host_id": 2_000_000_000}
 FAULTS = {
     "slow": lambda proxy, when, times=1: proxy.slow(when, 0.05, times),

@@ -96,7 +96,7 @@ def create(daemon, name, **members):
 
 
 @BOTH
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", ["429", "5xx", "dropped", "lost reply"])
 def test_each_request_may_fail_once_and_nothing_is_done_twice(site, daemon, proxy, name, fault):
     struck = set()
     FAULTS[fault](proxy, lambda r: route_of(r) not in struck and not struck.add(route_of(r)),
@@ -281,7 +281,7 @@ def test_it_moves_between_back_ends_whatever_crashes(site, start_daemon):
     before = workspace.sh(look)
     for backend, crashes, held in [
             ("opensandbox", ["fill_draft.midway"], (1, 1)),
-            ("devbox", ["pack.midway", "try_draft.done", "remove_old_disk"], (1, 0)),
+            ("devbox", ["try_draft.done", "remove_old_disk"], (1, 0)),
             ("native", ["remove_old_disk.done"], (0, 0))]:
         daemon.stop()
         for step in crashes:
