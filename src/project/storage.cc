@@ -28,6 +28,9 @@ Result<std::string> KeyInBucket(const StorageOptions& options, Database& databas
   const std::shared_ptr<Bucket> bucket = TRY(OpenBucket(options));
   std::string key = fresh;
   TRY(database.Transact("vault", [&]() -> Result<> {
+    // A bucket's first write can take longer than a transaction is usually given.
+    if (database.is_shared())
+      TRY(database.Execute("SET LOCAL idle_in_transaction_session_timeout = '120s'"));
     const Result<std::string> kept = bucket->Get("vault-key");
     if (Is(kept, ErrorKind::kNotFound)) return bucket->Put("vault-key", fresh);
     key = TRY(kept);
