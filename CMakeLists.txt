@@ -43,6 +43,7 @@ find_package(spdlog REQUIRED)
 include(cmake/Embed.cmake)
 include(cmake/Unity.cmake)
 
+add_subdirectory(console)
 add_subdirectory(guest)
 add_subdirectory(src)
 add_subdirectory(guest/agent)

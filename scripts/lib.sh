@@ -43,6 +43,7 @@ install_build_packages() {
     libarchive-dev libsqlite3-dev libpcre2-dev libcurl4-openssl-dev libwslay-dev libzstd-dev \
     libpq-dev libpugixml-dev libyaml-cpp-dev libgtest-dev libgmock-dev \
     mmdebstrap debian-archive-keyring ca-certificates uidmap e2fsprogs
+  install_npm # For the console.
 }
 
 install_npm() { command -v npm >/dev/null || install_packages nodejs npm; }

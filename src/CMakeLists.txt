@@ -43,6 +43,7 @@ sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot
 sandlot_library(context sandlot_workspace)
 sandlot_library(api/preview sandlot_workspace)
 sandlot_library(api/native sandlot_api_preview sandlot_backend_lambda sandlot_context sandlot_flow)
+sandlot_library(api/console sandlot_api_preview)
 sandlot_library(api/mcp sandlot_api_preview sandlot_context)
 sandlot_library(api/ide sandlot_api_preview)
 sandlot_library(api/provider sandlot_api_preview)
@@ -53,7 +54,7 @@ sandlot_library(api/fastgpt sandlot_api_platform)
 sandlot_library(api/dify sandlot_api_platform)
 sandlot_library(api/lambda sandlot_api_platform sandlot_function)
 sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_ide sandlot_api_lambda
-  sandlot_api_devbox sandlot_api_mcp sandlot_api_native sandlot_api_opensandbox
+  sandlot_api_console sandlot_api_devbox sandlot_api_mcp sandlot_api_native sandlot_api_opensandbox
   sandlot_backend_docker sandlot_backend_hosted sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
   PkgConfig::Toml PkgConfig::Yaml)
 
@@ -82,6 +83,9 @@ sandlot_embed(sandlot_context ContextFiles ${context_files}
   failures.js "${PROJECT_SOURCE_DIR}/guest/node/failures.js"
   places.js "${PROJECT_SOURCE_DIR}/guest/node/places.js"
   syntax.js "${PROJECT_SOURCE_DIR}/guest/node/syntax.js")
+
+sandlot_embed(sandlot_api_console ConsoleFiles ${console_files})
+add_dependencies(sandlot_api_console console_bundle)
 
 add_executable(sandlot cli/main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)

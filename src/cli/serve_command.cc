@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <list>
 
+#include "api/console/console_routes.h"
 #include "api/devbox/devbox_api.h"
 #include "api/ide/agent_proxy.h"
 #include "api/mcp/mcp_api.h"
@@ -199,6 +200,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
   SandboxDoor opensandbox(router, services->storage(), services->workspaces(), previews,
                           {keys.api, settings.native_workspaces.host_paths});
   AddDevboxRoutes(router, services->storage(), services->workspaces(), keys.api);
+  AddConsoleRoutes(router, previews);
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "opensandbox", "platforms", "rigs", "workspaces")
+pytest.register_assert_rewrite(
+    "browser", "harness", "opensandbox", "platforms", "rigs", "workspaces")
 
+from browser import Browser, Tab  # noqa: E402
 from harness import BACKEND, ROOT, Daemon, sandlot, skip_unless  # noqa: E402
 from opensandbox import OpenSandbox, OpenSandboxSdk  # noqa: E402
 from platforms import AwsSdk  # noqa: E402
@@ -71,6 +73,18 @@ def server(opensandbox_sdk, client):
 def sandbox(server):
     with server.create() as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with Browser() as started:
+        yield started
+
+
+@pytest.fixture
+def tab(browser, client):
+    with Tab(browser, client) as opened:
+        yield opened
 
 
 @pytest.fixture(params=["daemon", "cold"])

@@ -81,8 +81,7 @@ Previews::Previews(Router& router, std::uint16_t port, PreviewOptions options, S
               .handle = FollowReferrer});
 }
 
-std::string Previews::UrlOf(const PreviewLink& link, std::string_view below,
-                            std::string_view api_host) const {
+std::string Previews::BaseUrl(std::string_view api_host) const {
   std::string base = options_.public_url;
   if (base.empty()) {
     Endpoint endpoint =
@@ -91,7 +90,12 @@ std::string Previews::UrlOf(const PreviewLink& link, std::string_view below,
     base = "http://" + endpoint.Text();
   }
   if (base.ends_with('/')) base.pop_back();
-  return fmt::format("{}{}{}/{}", base, kPrefix, link.Token(storage_.vault().key()),
+  return base;
+}
+
+std::string Previews::UrlOf(const PreviewLink& link, std::string_view below,
+                            std::string_view api_host) const {
+  return fmt::format("{}{}{}/{}", BaseUrl(api_host), kPrefix, link.Token(storage_.vault().key()),
                      PercentEncode(below, "/"));
 }
 

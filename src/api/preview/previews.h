@@ -26,6 +26,9 @@ class Previews {
   std::string UrlOf(const PreviewLink& link, std::string_view below,
                     std::string_view api_host) const;
 
+  // What each such URL starts with.
+  std::string BaseUrl(std::string_view api_host) const;
+
   const PreviewOptions& options() const { return options_; }
 
  private:

@@ -1,0 +1,22 @@
+// Making a request out of a run's record.
+
+import type { Run } from "../api/types";
+
+/** Why the record is not enough to run it again, if it is not. */
+export function obstacleToRepeating(run: Run): string | undefined {
+  if (run.via) return `It came through the ${run.via} door, which calls code in its own way.`;
+  if (run.code === undefined || !run.inputs) return "The history lacks its code or its inputs.";
+  return run.request ? undefined : "The history lacks its fields and options.";
+}
+
+/** Without its execution, so that it replaces no variables. */
+export function repeatedRequest({ language, code, inputs, request, cloud }: Run): object {
+  // Only an optional field can have had the value null.
+  const input_fields = request?.input_fields?.map((field) =>
+    inputs?.get(field.name) === null ? { ...field, default: null } : field,
+  );
+  return { language, code, inputs, ...request, input_fields, cloud };
+}
+
+/** Whether a secret may have been masked in what would be sent again. */
+export const looksMasked = (text: string) => text.includes("***");
