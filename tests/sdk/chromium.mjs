@@ -14,6 +14,11 @@ export function launchChromium() {
   const names = `MAP ${PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`;
   return chromium.launch({
     executablePath,
-    args: ["--disable-gpu", "--disable-quic", "--no-proxy-server", `--host-resolver-rules=${names}`],
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--no-proxy-server",
+      `--host-resolver-rules=${names}`,
+    ],
   });
 }

@@ -72,7 +72,11 @@ export function requestOf(draft: Draft): { request?: object; problems: RowProble
   const declare = (rows: (Field & Partial<InputRow>)[]) => {
     const fields = rows
       .filter((row) => !isBlank(row))
-      .map(({ name, type, isOptional }) => ({ name, type, default: isOptional ? null : undefined }));
+      .map(({ name, type, isOptional }) => ({
+        name,
+        type,
+        default: isOptional ? null : undefined,
+      }));
     return fields.length > 0 ? fields : undefined;
   };
   const timeout = draft.timeout?.trim() ?? "";

@@ -13,7 +13,7 @@ export function SnippetDialog({ request, onClose }: { request: object; onClose()
   return (
     <Dialog title="Copy this request" isWide onClose={onClose}>
       <div class="stack">
-        <Tabs label="Client" names={kinds} chosen={kind} onChoose={setKind} />
+        <Tabs<Kind> label="Client" names={kinds} chosen={kind} onChoose={setKind} />
         <p class="muted">
           It takes your key from <code>SANDLOT_API_KEY</code>. An uploaded file is named by its id,
           which works until the file expires.

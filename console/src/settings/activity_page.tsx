@@ -49,7 +49,9 @@ function Charts({ stats, span }: { stats: Stats; span: Span }) {
   const barOf = (time: number) => Math.floor(time / milliseconds) * milliseconds;
   const last = barOf(Math.max(Date.now(), ...stats.steps.map((step) => Date.parse(step.at))));
   const times = Array.from({ length: BARS }, (_, at) => last - (BARS - 1 - at) * milliseconds);
-  const groups = times.map((time) => stats.steps.filter(({ at }) => barOf(Date.parse(at)) === time));
+  const groups = times.map((time) =>
+    stats.steps.filter(({ at }) => barOf(Date.parse(at)) === time),
+  );
   const bars = groups.map(combined);
   const all = combined(groups.flat());
   const series = (name: string, tone: string, of: (bar: typeof all) => number) => ({
@@ -117,7 +119,7 @@ export function ActivityPage() {
     <Page
       title="Activity"
       about="This project's runs, on the replica that answers."
-      actions={<Select label="Period" value={span} options={spans} onValue={setSpan} />}
+      actions={<Select<Span> label="Period" value={span} options={spans} onValue={setSpan} />}
     >
       <Await loaded={loaded}>{(stats) => <Charts stats={stats} span={span} />}</Await>
     </Page>

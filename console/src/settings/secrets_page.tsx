@@ -46,7 +46,8 @@ export function SecretsPage() {
   const action = useAction();
   const remove = (name: string) =>
     action.start(async () => {
-      if (!(await confirm(`Delete ${name}?`, "Runs that name it will be refused.", "Delete"))) return;
+      if (!(await confirm(`Delete ${name}?`, "Runs that name it will be refused.", "Delete")))
+        return;
       await api(route`secrets/${name}`, { method: "DELETE" });
       loaded.reload();
     });
@@ -56,7 +57,8 @@ export function SecretsPage() {
       New secret
     </button>
   );
-  const about = "A run gets those that it names as environment variables, masked in what it prints.";
+  const about =
+    "A run gets those that it names as environment variables, masked in what it prints.";
   return (
     <Page title="Secrets" about={about} actions={add}>
       <Problem error={action.error} />
@@ -77,7 +79,11 @@ export function SecretsPage() {
                         label={`Replace ${name}`}
                         onClick={() => setEdited(name)}
                       />
-                      <IconButton icon="trash" label={`Delete ${name}`} onClick={() => remove(name)} />
+                      <IconButton
+                        icon="trash"
+                        label={`Delete ${name}`}
+                        onClick={() => remove(name)}
+                      />
                     </td>
                   </tr>
                 ))}

@@ -67,20 +67,28 @@ export function SkillsPage() {
                       <Time iso={published_at} />
                     </td>
                     <td class="narrow">
-                      <IconButton icon="trash" label={`Delete ${name}`} onClick={() => remove(name)} />
+                      <IconButton
+                        icon="trash"
+                        label={`Delete ${name}`}
+                        onClick={() => remove(name)}
+                      />
                     </td>
                   </tr>
                 ))}
               </Table>
             ) : (
               <Empty title="No skills yet">
-                <p>A skill is a folder with a SKILL.md. Publish a zip of one, then add it to an app.</p>
+                <p>
+                  A skill is a folder with a SKILL.md. Publish a zip of one, then add it to an app.
+                </p>
               </Empty>
             )}
           </div>
         )}
       </Await>
-      {isPublishing && <PublishDialog onDone={loaded.reload} onClose={() => setPublishing(false)} />}
+      {isPublishing && (
+        <PublishDialog onDone={loaded.reload} onClose={() => setPublishing(false)} />
+      )}
     </Page>
   );
 }

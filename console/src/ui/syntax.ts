@@ -1,7 +1,12 @@
 import { javascript } from "@codemirror/lang-javascript";
 import { json } from "@codemirror/lang-json";
 import { python } from "@codemirror/lang-python";
-import { HighlightStyle, indentUnit, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
+import {
+  HighlightStyle,
+  indentUnit,
+  StreamLanguage,
+  syntaxHighlighting,
+} from "@codemirror/language";
 import { css } from "@codemirror/legacy-modes/mode/css";
 import { shell } from "@codemirror/legacy-modes/mode/shell";
 import { html } from "@codemirror/legacy-modes/mode/xml";

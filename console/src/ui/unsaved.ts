@@ -22,7 +22,9 @@ export function useUnsaved(what: string, isUnsaved: boolean) {
 }
 
 const editsEndingWith = (ending: Lifetime) =>
-  [...edits].filter(([, lifetime]) => ending === "tab" || lifetime === "page").map(([what]) => what);
+  [...edits]
+    .filter(([, lifetime]) => ending === "tab" || lifetime === "page")
+    .map(([what]) => what);
 
 export const hasUnsaved = (ending: Lifetime) => editsEndingWith(ending).length > 0;
 

@@ -17,7 +17,9 @@ import { isWithin, join, MOST_ENTRIES, parentOf, Volume } from "./volume";
 function useSearch(volume: Volume, text: string, version: number | undefined) {
   const key = text && version !== undefined ? `${version} ${text}` : undefined;
   const found = useLoad(key, (signal) => volume.find(text, signal));
-  const rows = found.value?.entries.map((entry): TreeRow => ({ entry, label: entry.path, depth: 0 }));
+  const rows = found.value?.entries.map(
+    (entry): TreeRow => ({ entry, label: entry.path, depth: 0 }),
+  );
   return { loaded: { ...found, value: rows }, isCutShort: Boolean(found.value?.next_offset) };
 }
 

@@ -36,7 +36,9 @@ function NotText({ path, content }: { path: string; content: Content }) {
     );
   }
   return (
-    <Empty title={content.binary ? "This file is not UTF-8 text" : "This file is too large to edit"}>
+    <Empty
+      title={content.binary ? "This file is not UTF-8 text" : "This file is too large to edit"}
+    >
       <p>It has {bytes(content.size)}. Download it, or use the terminal.</p>
     </Empty>
   );

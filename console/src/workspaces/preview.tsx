@@ -54,7 +54,12 @@ export function Preview({ id }: { id: string }) {
       </Form>
       <Problem error={action.error} />
       {link && !isBlocked ? (
-        <iframe key={shown.round} title="Preview" sandbox={permissionsOf(link.url)} src={link.url} />
+        <iframe
+          key={shown.round}
+          title="Preview"
+          sandbox={permissionsOf(link.url)}
+          src={link.url}
+        />
       ) : isBlocked ? (
         <Empty title="A page on HTTPS cannot frame one on HTTP">
           <p>

@@ -15,7 +15,8 @@ function connect(id: string, emulator: Emulator, onEnd: (why: string) => void): 
   socket.binaryType = "arraybuffer";
   const unsent: (string | Uint8Array<ArrayBuffer>)[] = [];
   const flush = () => {
-    if (socket.readyState === WebSocket.OPEN) for (const part of unsent.splice(0)) socket.send(part);
+    if (socket.readyState === WebSocket.OPEN)
+      for (const part of unsent.splice(0)) socket.send(part);
   };
   // As bytes, since text that looks like a request to resize would be taken for one.
   const type = (keys: Uint8Array) => {
@@ -85,7 +86,8 @@ export function Terminal({ id }: { id: string }) {
           />
           <div class="toolbar">
             <output class={ending ? "sentence" : "muted"}>
-              {ending ?? "Shift+Tab leaves the terminal. While it is open, the workspace stays awake."}
+              {ending ??
+                "Shift+Tab leaves the terminal. While it is open, the workspace stays awake."}
             </output>
             <button type="button" class="small" onClick={() => setSession({ number: number + 1 })}>
               New shell

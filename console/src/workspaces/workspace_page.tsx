@@ -74,7 +74,13 @@ function Body(props: { workspace: Workspace; lifecycle: Lifecycle; tab: Tab }) {
           </button>
         </div>
       )}
-      <Tabs key="tabs" label="Views" names={TABS} chosen={tab} onChoose={(tab) => setQuery({ tab })} />
+      <Tabs
+        key="tabs"
+        label="Views"
+        names={TABS}
+        chosen={tab}
+        onChoose={(tab) => setQuery({ tab })}
+      />
       <Panel key="files" tab="Files" {...panel}>
         <Files id={id} isShown={tab === "Files"} isRunning={state === "running"} />
       </Panel>
