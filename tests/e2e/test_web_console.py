@@ -132,9 +132,9 @@ def test_themes_and_empty_and_failed_pages(tab):
 def test_an_apps_switch_script_skills_and_limits(tab, client):
     name = f"shop/{MARKUP}?#"
     tab.sign_in("skills").click("Publish a package")
-    for content, sign in (b"no zip", "the package is not a zip"), (zipped({
-        "SKILL.md": f"---\nname: notes\ndescription: '{MARKUP}'\n---\n",
-        "entrypoint.sh": "echo notes are ready"}), MARKUP):
+    package = zipped({"SKILL.md": f"---\nname: notes\ndescription: '{MARKUP}'\n---\n",
+                      "entrypoint.sh": "echo notes are ready"})
+    for content, sign in (b"no zip", "the package is not a zip"), (package, MARKUP):
         tab.field("Zip file").setInputFiles({"name": "a.zip", "mimeType": "", "buffer": content})
         tab.answer("Publish")
         tab.see(sign)

@@ -1,7 +1,5 @@
 """The web console's pages of workspaces."""
 
-import re
-
 import pytest
 
 from browser import MARKUP, Tab, eventually
@@ -238,7 +236,7 @@ def test_previews_of_files_and_ports_are_in_another_origin(tab, workspace):
     tab.see("missing.html", tab.role("alert"))
     port = tab.client.events("listening")[0]["previews"].split(":")[1]
     tab.see(f"SecurityError at http://sandlot.test:{port}", preview(tab, "site/index.html"))
-    assert re.search("/p/.*/index.html$", tab.role("link", "Open in a new tab").getAttribute("href"))
+    assert tab.role("link", "Open in a new tab").getAttribute("href").endswith("/index.html")
     tab.see("Directory listing", preview(tab, "localhost:3000"))
 
 

@@ -54,8 +54,8 @@ Handled ServeAsset(const Asset& asset, const HttpRequest& request, Respond respo
   return nullptr;
 }
 
-// A policy has no way to spell some hosts, such as an IPv6 address, so they are known by their port.
-// That also keeps whatever else the header Host may hold out of the policy.
+// A policy has no way to spell some hosts, such as an IPv6 address, so they are known by their
+// port. That also keeps whatever else the header Host may hold out of the policy.
 std::string FrameSource(std::string_view url) {
   const bool is_secure = AsciiLower(url).starts_with("https://");
   if (const std::size_t at = url.find("://"); at != url.npos) url.remove_prefix(at + 3);
