@@ -41,10 +41,11 @@ Result<Json> MeasureUsage(const FileRequest& /*request*/) {
   const Sample before = TakeSample();
   std::this_thread::sleep_for(Milliseconds(100));
   const Sample after = TakeSample();
-  const Seconds used(std::max(after.ticks - before.ticks, 0.0) /
-                     static_cast<double>(::sysconf(_SC_CLK_TCK)));
+  const Seconds tick(1 / static_cast<double>(::sysconf(_SC_CLK_TCK)));
+  const Seconds used = std::max(after.ticks - before.ticks, 0.0) * tick;
   JsonWriter json;
   json.BeginObject().Member("cpu_cores", used / (Clock::now() - start));
+  json.Member("cpu_ms", static_cast<std::uint64_t>(Milliseconds(after.ticks * tick).count()));
   return json.Member("memory_bytes", after.pages * ::getpagesize()).EndObject().TakeJson();
 }
 

@@ -5,8 +5,8 @@
 
 namespace sandlot::agent {
 
-// {"cpu_cores", "memory_bytes"}: the first over a tenth of a second, which is how long this takes,
-// and the second without what they share or have mapped from files.
+// {"cpu_cores", "cpu_ms", "memory_bytes"}: the first over a tenth of a second, which is how long
+// this takes, and the last without what they share or have mapped from files.
 Result<Json> MeasureUsage(const FileRequest& request);
 
 }  // namespace sandlot::agent

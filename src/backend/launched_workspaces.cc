@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "base/files.h"
@@ -36,6 +37,12 @@ auto Converting(WorkspaceBackend::Done<T> done, auto convert) {
   return [done = std::move(done), convert = std::move(convert)](Result<Answer> answer) mutable {
     done(answer ? Result<T>(convert(*answer)) : std::unexpected(answer.error()));
   };
+}
+
+Result<std::vector<std::string>> LinesOf(const Answer& answer) {
+  const std::string text = TRY(ReadAll(answer.descriptors.at(0).get(), "the launcher's list"));
+  const std::vector<std::string_view> lines = Split(text, '\n');
+  return std::vector<std::string>(lines.begin(), lines.end());
 }
 
 BootedWorkspace InContainer(Answer& answer) {
@@ -103,12 +110,17 @@ auto LaunchedWorkspaces::FindImage(const std::string& name, Done<std::string> do
 }
 
 auto LaunchedWorkspaces::ListDisks(Done<std::vector<std::string>> done) -> Started {
-  const auto read = [](const Answer& answer) -> Result<std::vector<std::string>> {
-    const std::string text = TRY(ReadAll(answer.descriptors.at(0).get(), "the list of disks"));
-    const std::vector<std::string_view> names = Split(text, '\n');
-    return std::vector<std::string>(names.begin(), names.end());
+  return Ask(RequestFor(Action::kListDisks, "none"), Converting(std::move(done), LinesOf));
+}
+
+auto LaunchedWorkspaces::ListImages(Done<std::vector<ImageEntry>> done) -> Started {
+  const auto read = [](const Answer& answer) -> Result<std::vector<ImageEntry>> {
+    const std::vector<std::string> lines = TRY(LinesOf(answer));
+    std::vector<ImageEntry> images(lines.size());
+    std::ranges::transform(lines, images.begin(), ImageEntry::FromLine);
+    return images;
   };
-  return Ask(RequestFor(Action::kListDisks, "none"), Converting(std::move(done), read));
+  return Ask(RequestFor(Action::kListImages, "none"), Converting(std::move(done), read));
 }
 
 auto LaunchedWorkspaces::SetAside(const std::string& id, Done<> done) -> Started {

@@ -24,6 +24,7 @@ class LaunchedWorkspaces final : public WorkspaceBackend {
   WorkspaceCapabilities capabilities() const override { return capabilities_; }
   std::uint64_t FreeBytes() const override;
   Started FindImage(const std::string& name, Done<std::string> done) override;
+  Started ListImages(Done<std::vector<ImageEntry>> done) override;
   Started Measure(const std::string& id, Done<DiskUse> done) override;
   Started ListDisks(Done<std::vector<std::string>> done) override;
   Started SetAside(const std::string& id, Done<> done) override;

@@ -10,6 +10,7 @@
 
 #include "base/event_loop.h"
 #include "base/result.h"
+#include "image/catalog.h"
 #include "jail/workspace_mounts.h"
 
 namespace sandlot {
@@ -67,6 +68,7 @@ class WorkspaceBackend {
 
   // None calls back before it returns.
   virtual Started FindImage(const std::string& name, Done<std::string> done) = 0;  // Gives its id.
+  virtual Started ListImages(Done<std::vector<ImageEntry>> done) = 0;
   virtual Started Measure(const std::string& id, Done<DiskUse> done) = 0;
   virtual Started Freeze(const std::string& id, Done<> done) = 0;
   virtual Started Thaw(const std::string& id, Done<> done) = 0;

@@ -51,7 +51,7 @@ Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& opt
     const AccessKey key = TRY(vault.CreateAccessKey(options.project, options.name));
     fmt::print("AWS_ACCESS_KEY_ID={}\nAWS_SECRET_ACCESS_KEY={}\n", key.id, key.secret);
   } else {
-    fmt::print("{}\n", TRY(projects.CreateKey(options.project, options.name)));
+    fmt::print("{}\n", TRY(projects.CreateKey(options.project, options.name)).key);
   }
   fmt::print(stderr, "This key opens the project \"{}\". It cannot be shown again.\n",
              options.project);

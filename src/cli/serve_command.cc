@@ -193,7 +193,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
                            settings.limits.request, engine->capacity().connections / 4);
   }
   NativeApi api(router, services->runs(), services->workspaces(), previews, engine->lambda(), keys,
-                image.Describe());
+                image.Describe(), image.entry);
   const PlatformDoors platforms(router, services->runs(), *engine, settings, image, keys.api);
   McpApi mcp(router, services->storage(), services->workspaces(), previews, keys.api);
   SandboxDoor opensandbox(router, services->storage(), services->workspaces(), previews,

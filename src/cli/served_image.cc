@@ -34,6 +34,11 @@ Result<ServedImage> ServedImage::Choose(const Settings& settings) {
         .With("cause", image.packages_error)
         .With("serving", ImageId(image.path));
   }
+  image.entry.id = ImageId(image.path);
+  const Result<std::vector<ImageEntry>> known = ImageCatalog(settings.image.directory).List();
+  for (const ImageEntry& entry : known.value_or(std::vector<ImageEntry>())) {
+    if (entry.id == image.entry.id) image.entry = entry;
+  }
   TRY(CreateDirectories(settings.storage.directory));
   image.memory = TRY(Open(MemoryPath(settings), O_WRONLY | O_CREAT));
   return image;

@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "cli/settings.h"
+#include "image/catalog.h"
 
 namespace sandlot {
 
@@ -20,6 +21,7 @@ struct ServedImage {
   Json Describe() const;
 
   std::string path;
+  ImageEntry entry;
   std::string packages_error;
   UniqueFd memory;
 };

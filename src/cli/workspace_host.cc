@@ -1,5 +1,6 @@
 #include "cli/workspace_host.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "backend/container/container_workspaces.h"
@@ -24,6 +25,13 @@ Result<std::string> FindImage(const ImageCatalog& catalog, const std::string& se
   std::string path = catalog.PathOfName(name).value_or(is_id ? catalog.PathOf(name) : "");
   if (!path.empty() && Exists(path)) return path;
   return Invalid("there is no image " + Quoted(name) + "; see `sandlot image list`");
+}
+
+Result<std::vector<std::string>> ListImageLines(const ImageCatalog& catalog) {
+  const std::vector<ImageEntry> images = TRY(catalog.List());
+  std::vector<std::string> lines(images.size());
+  std::ranges::transform(images, lines.begin(), &ImageEntry::ToLine);
+  return lines;
 }
 
 using StartedBackend = Result<std::unique_ptr<LaunchedWorkspaces>>;
@@ -58,7 +66,7 @@ StartedBackend StartProvider(EventLoop& loop, const Settings& settings, const Ow
   const ProviderOptions options = TRY(CompleteProvider(settings, name));
   const Provider provider = name == "devbox" ? DevboxProvider(options, ownership)
                                              : OpenSandboxProvider(options, ownership);
-  const ImageFinder find_image = std::bind_front(FindProvidersImage, options.image);
+  const ImageFinder find_image{.path = std::bind_front(FindProvidersImage, options.image)};
   return std::make_unique<LaunchedWorkspaces>(
       loop,
       TRY(ForkContainerWorkspaces(*provider.engine, find_image,
@@ -69,8 +77,9 @@ StartedBackend StartProvider(EventLoop& loop, const Settings& settings, const Ow
 StartedBackend StartBackend(EventLoop& loop, const Settings& settings, const std::string& image,
                             const Ownership& ownership, const std::string& name) {
   if (!settings.workspaces.enabled) return Fail("they are turned off (workspaces.enabled)");
-  const ImageFinder find_image =
-      std::bind_front(FindImage, ImageCatalog(settings.image.directory), image);
+  const ImageCatalog catalog(settings.image.directory);
+  const ImageFinder find_image{.path = std::bind_front(FindImage, catalog, image),
+                               .list = std::bind_front(ListImageLines, catalog)};
   if (name == "native" && settings.is_basic())
     return Fail(R"(native ones need more than isolation = "basic" has)");
   if (name == "native") return StartNativeWorkspaces(loop, settings, find_image);

@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/text.h"
-#include "flow/flow_check.h"
+#include "flow/flow_progress.h"
 
 namespace sandlot {
 namespace {
@@ -20,8 +20,9 @@ bool MayPassNextTime(const RunFailure& failure) {
 Result<Dependencies> CheckAndBegin(const Flow& flow, const RunLimits& limits,
                                    const Storage& storage) {
   Dependencies dependencies = TRY(CheckFlow(flow, limits, storage));
-  if (flow.inputs.is(Json::Kind::kNull)) return dependencies;
-  TRY(storage.database().Transact([&] {
+  TRY(storage.database().Transact([&]() -> Result<> {
+    TRY(FlowProgress::Begin(storage, flow, dependencies));
+    if (flow.inputs.is(Json::Kind::kNull)) return {};
     return storage.variables().Put(flow.execution, std::string(kFlowInputs), flow.inputs);
   }));
   return dependencies;
@@ -56,6 +57,7 @@ class FlowRun final : public Operation {
 
   void OnChecked(const Result<Dependencies>& dependencies) {
     if (!dependencies) return std::exchange(done_, nullptr)(std::unexpected(dependencies.error()));
+    progress_ = std::make_unique<FlowProgress>(runs_, *flow_, *dependencies, report_);
     for (std::size_t node = 0; node < states_.size(); ++node) {
       states_[node].waits_for = (*dependencies)[node].size();
       for (const std::size_t needed : (*dependencies)[node])
@@ -88,12 +90,14 @@ class FlowRun final : public Operation {
       return StartAfter(plan.retry_delay, node);
     }
     Settle(node, run.outcome ? "" : report.id);
-    if (unsettled_ == 0) std::exchange(done_, nullptr)(std::move(report_));
+    if (unsettled_ == 0)
+      progress_->Finish([this] { std::exchange(done_, nullptr)(std::move(report_)); });
   }
 
   // `failed` is the node that failed, here or further up; empty if none did.
   void Settle(std::size_t node, const std::string& failed) {
     --unsettled_;
+    progress_->NoteSettled(node);
     for (const std::size_t dependant : states_[node].dependants) {
       std::string& cause = report_.nodes[dependant].failed_dependency;
       if (!cause.empty()) continue;
@@ -113,6 +117,7 @@ class FlowRun final : public Operation {
   FlowDone done_;
   std::deque<State> states_;
   std::unique_ptr<Operation> check_;
+  std::unique_ptr<FlowProgress> progress_;  // Last, so that it still sees the runs when it goes.
 };
 
 }  // namespace

@@ -26,6 +26,12 @@ Result<HttpResponse> AcceptWebSocket(const HttpRequest& request) {
                       .headers = {{"Upgrade", "websocket"}, {"Sec-WebSocket-Accept", proof}}};
 }
 
+std::vector<std::string_view> OfferedProtocols(const HttpRequest& request) {
+  std::vector<std::string_view> names = Split(request.Header("sec-websocket-protocol"), ',');
+  for (std::string_view& name : names) name = Trim(name);
+  return names;
+}
+
 WebSocket::WebSocket(Role role, Handlers handlers) : handlers_(std::move(handlers)) {
   using Context = wslay_event_context_ptr;
   wslay_event_callbacks callbacks{};

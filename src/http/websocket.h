@@ -17,6 +17,9 @@ inline constexpr std::string_view kWebSocketPing{"\x89\x00", 2};  // A whole fra
 // The response that accepts `request`, for the caller to give a live body.
 Result<HttpResponse> AcceptWebSocket(const HttpRequest& request);
 
+// The subprotocols that the client offers.
+std::vector<std::string_view> OfferedProtocols(const HttpRequest& request);
+
 class WebSocket {
  public:
   enum class Role : std::uint8_t { kServer, kClient };

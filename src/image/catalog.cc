@@ -34,6 +34,20 @@ Result<UniqueFd> LockImage(const std::string& path, int operation) {
 
 }  // namespace
 
+std::string ImageEntry::ToLine() const {
+  std::string line = id + " " + FormatTime(created_at);
+  for (const std::string& name : names) line += " " + name;
+  return line;
+}
+
+ImageEntry ImageEntry::FromLine(std::string_view line) {
+  const std::vector<std::string_view> words = Split(line, ' ');
+  if (words.size() < 2) return {};
+  return {.id = std::string(words[0]),
+          .names = {words.begin() + 2, words.end()},
+          .created_at = ParseTime(std::string(words[1])).value_or(WallTime())};
+}
+
 std::string ImageCatalog::PathFor(std::string_view recipe) const {
   return PathOf(Sha256Hex(recipe).substr(0, kIdLength));
 }

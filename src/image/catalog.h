@@ -14,6 +14,10 @@
 namespace sandlot {
 
 struct ImageEntry {
+  // For another process. The description is left out.
+  std::string ToLine() const;
+  static ImageEntry FromLine(std::string_view line);
+
   std::string id;
   std::string description;
   std::vector<std::string> names;  // Only imported images have any.

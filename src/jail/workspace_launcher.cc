@@ -108,6 +108,8 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
   switch (request.action) {
     case Action::kFindImage:
       return Answer::ForImage(spec.find_image, request);
+    case Action::kListImages:
+      return Answer::ForImages(spec.find_image);
     case Action::kBoot:
     case Action::kBootBare: {
       const WorkspaceJail jail{
@@ -115,7 +117,7 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
           .disk = disk,
           .filter = tools.filter,
           .agent_program = tools.agent_program.get(),
-          .image = request.action == Action::kBoot ? TRY(spec.find_image(image)) : "",
+          .image = request.action == Action::kBoot ? TRY(spec.find_image.path(image)) : "",
           .limits = request.limits,
           .disk_size = request.disk_size,
           .first_host_id = spec.first_host_id + (request.slot * kGuestIdCount),

@@ -40,9 +40,14 @@ Result<WorkspaceAnswer> WorkspaceAnswer::Listing(const std::vector<std::string>&
   return WorkspaceAnswer{.descriptors = OneDescriptor(std::move(file))};
 }
 
+Result<WorkspaceAnswer> WorkspaceAnswer::ForImages(const ImageFinder& find) {
+  if (!find.list) return Listing({});
+  return Listing(TRY(find.list()));
+}
+
 Result<WorkspaceAnswer> WorkspaceAnswer::ForImage(const ImageFinder& find,
                                                   const WorkspaceRequest& request) {
-  const std::string path = TRY(find(std::string(request.image.view())));
+  const std::string path = TRY(find.path(std::string(request.image.view())));
   return WorkspaceAnswer{.text = path.starts_with('/') ? path.substr(path.rfind('/') + 1) : path};
 }
 

@@ -13,9 +13,13 @@
 
 namespace sandlot {
 
-// The path of the image with that name or id; an empty name is the default one's. A provider's
-// image has no path, only an id.
-using ImageFinder = std::function<Result<std::string>(const std::string&)>;
+struct ImageFinder {
+  // The path of the image with that name or id; an empty name is the default one's. A provider's
+  // image has no path, only an id.
+  std::function<Result<std::string>(const std::string&)> path;
+  // A line for each image. Null for a provider.
+  std::function<Result<std::vector<std::string>>()> list;
+};
 
 struct WorkspaceRequest {
   enum class Action : std::uint8_t {
@@ -30,7 +34,8 @@ struct WorkspaceRequest {
     kHalt,
     kRemoveDisk,
     kSetAside,
-    kListDisks,  // Answers with a file of their names, one on each line.
+    kListDisks,   // Answers with a file of their names, one on each line.
+    kListImages,  // The same, with ImageFinder's lines.
     kMeasure,
   };
 
@@ -50,6 +55,7 @@ Result<std::string> CheckedDiskName(std::string_view name);
 
 struct WorkspaceAnswer {
   static Result<WorkspaceAnswer> Listing(const std::vector<std::string>& names);
+  static Result<WorkspaceAnswer> ForImages(const ImageFinder& find);
   static Result<WorkspaceAnswer> ForImage(const ImageFinder& find, const WorkspaceRequest& request);
 
   std::string text;

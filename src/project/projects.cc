@@ -57,14 +57,13 @@ Result<> Projects::AllowWorkspaces(const std::string& name, bool allowed) const 
                            {std::int64_t{allowed ? 1 : 0}, name});
 }
 
-Result<std::string> Projects::CreateKey(const std::string& project,
-                                        const std::string& label) const {
+Result<NewApiKey> Projects::CreateKey(const std::string& project, const std::string& label) const {
   TRY(Ensure(project));
-  const std::string id = "sl_" + RandomHex(kIdBytes);
-  std::string key = id + "_" + RandomHex(kSecretBytes);
+  const ApiKey entry{"sl_" + RandomHex(kIdBytes), project, ToUtf8(label), Now()};
+  const std::string key = entry.id + "_" + RandomHex(kSecretBytes);
   TRY(database_.Execute("INSERT INTO api_keys VALUES (?, ?, ?, ?, ?)",
-                        {id, project, Sha256Hex(key), ToUtf8(label), Now()}));
-  return key;
+                        {entry.id, project, Sha256Hex(key), entry.label, entry.created_at}));
+  return NewApiKey{entry, key};
 }
 
 Result<std::vector<ApiKey>> Projects::ListKeys() const {

@@ -26,6 +26,11 @@ struct ApiKey {
   WallTime created_at;
 };
 
+struct NewApiKey {
+  ApiKey entry;
+  std::string key;
+};
+
 class Projects {
  public:
   explicit Projects(Database& database) : database_(database) {}
@@ -37,7 +42,7 @@ class Projects {
   Result<> Ensure(const std::string& name) const;
   Result<> SetConcurrency(const std::string& name, std::uint64_t concurrency) const;
   Result<> AllowWorkspaces(const std::string& name, bool allowed) const;
-  Result<std::string> CreateKey(const std::string& project, const std::string& label) const;
+  Result<NewApiKey> CreateKey(const std::string& project, const std::string& label) const;
 
   // These two include the vault's access keys.
   Result<std::vector<ApiKey>> ListKeys() const;

@@ -31,14 +31,18 @@ Result<> CheckNodeId(std::string_view id, std::string_view what) {
   return CheckId(id, what, "-_:");
 }
 
-Result<> Variables::Put(const ExecutionKey& execution, const std::string& node,
-                        const Json& fields) const {
+Result<> Variables::Renew(const ExecutionKey& execution) const {
   const WallTime now = Now();
   TRY(Remove(execution, now));  // Or this write would bring its old values back.
-  TRY(
-      database_.Execute("INSERT INTO executions VALUES (?, ?, ?) ON CONFLICT (project, id) DO "
-                        "UPDATE SET expires_at = excluded.expires_at",
-                        {execution.project, execution.id, ExpiryAfter(now, expiry_)}));
+  return database_.Execute(
+      "INSERT INTO executions (project, id, expires_at) VALUES (?, ?, ?) ON CONFLICT (project, id) "
+      "DO UPDATE SET expires_at = excluded.expires_at",
+      {execution.project, execution.id, ExpiryAfter(now, expiry_)});
+}
+
+Result<> Variables::Put(const ExecutionKey& execution, const std::string& node,
+                        const Json& fields) const {
+  TRY(Renew(execution));
   return database_.Execute(
       "INSERT INTO variables VALUES (?, ?, ?, ?) ON CONFLICT (project, execution, node) DO UPDATE "
       "SET fields = excluded.fields",
@@ -51,6 +55,23 @@ Result<std::optional<Json>> Variables::Get(const ExecutionKey& execution,
                                      {execution.project, execution.id, Now(), node}));
   if (rows.empty()) return std::optional<Json>();
   return std::optional(Json::FromTrustedText(std::move(rows[0].columns[0])));
+}
+
+Result<> Variables::PutFlow(const ExecutionKey& execution, const FlowState& state) const {
+  return database_.Execute(
+      "UPDATE executions SET flow = ?, flow_seen_at = ? WHERE project = ? AND id = ? AND "
+      "flow_seen_at <= ?",
+      {state.nodes.text(), state.seen_at, execution.project, execution.id, state.seen_at});
+}
+
+Result<Variables::FlowState> Variables::GetFlow(const ExecutionKey& execution) const {
+  const SqlRows rows =
+      TRY(database_.Query("SELECT flow, flow_seen_at FROM executions WHERE project = ? AND id = ? "
+                          "AND expires_at > ? AND flow != ''",
+                          {execution.project, execution.id, Now()}));
+  if (rows.empty())
+    return Fail("there is no flow in the execution " + Quoted(execution.id), ErrorKind::kNotFound);
+  return FlowState{.nodes = Json::FromTrustedText(rows[0][0]), .seen_at = rows[0].Time(1)};
 }
 
 Result<std::vector<std::string>> Variables::Nodes(const ExecutionKey& execution) const {
@@ -74,7 +95,7 @@ Result<> Variables::Remove(const ExecutionKey& execution, WallTime if_expired_by
 }
 
 Result<> Variables::Delete(const ExecutionKey& execution) const {
-  TRY(Nodes(execution));
+  if (!GetFlow(execution)) TRY(Nodes(execution));
   return database_.Transact([&] { return Remove(execution, WallTime::max()); });
 }
 

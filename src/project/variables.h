@@ -27,12 +27,23 @@ class Variables {
   // An execution expires that long after its last write; never, for zero.
   Variables(Database& database, Seconds expiry) : database_(database), expiry_(expiry) {}
 
-  // Replaces the node's fields. Call it within a transaction.
+  struct FlowState {
+    Json nodes;
+    WallTime seen_at;
+  };
+
+  // Call these two within a transaction. The first makes the execution or puts off its expiry, and
+  // the second also replaces the node's fields.
+  Result<> Renew(const ExecutionKey& execution) const;
   Result<> Put(const ExecutionKey& execution, const std::string& node, const Json& fields) const;
 
   Result<std::optional<Json>> Get(const ExecutionKey& execution, const std::string& node) const;
 
-  // These two fail with kNotFound for an execution that has no values.
+  // Does nothing if the execution has gone, or has a later state.
+  Result<> PutFlow(const ExecutionKey& execution, const FlowState& state) const;
+
+  // These fail with kNotFound for an execution that has no flow, no values, and neither.
+  Result<FlowState> GetFlow(const ExecutionKey& execution) const;
   Result<std::vector<std::string>> Nodes(const ExecutionKey& execution) const;
   Result<> Delete(const ExecutionKey& execution) const;
 

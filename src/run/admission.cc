@@ -46,6 +46,12 @@ Result<std::unique_ptr<Admission::Ticket>> Admission::Enter(const Project& proje
   return ticket;
 }
 
+Admission::Load Admission::LoadOf(const std::string& project) const {
+  const auto lane = lanes_.find(project);
+  if (lane == lanes_.end()) return {};
+  return {.running = lane->second.running, .queued = lane->second.queue.size()};
+}
+
 void Admission::Admit(Lane& lane) {
   ++running_;
   ++lane.running;

@@ -50,6 +50,12 @@ class Admission {
   Result<std::unique_ptr<Ticket>> Enter(const Project& project, std::uint64_t bytes,
                                         Callback on_turn);
 
+  struct Load {
+    std::uint64_t running = 0;
+    std::uint64_t queued = 0;
+  };
+  Load LoadOf(const std::string& project) const;
+
   std::uint64_t running() const { return running_; }
   std::uint64_t queued() const { return queued_; }
   const AdmissionLimits& limits() const { return limits_; }

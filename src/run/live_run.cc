@@ -142,6 +142,8 @@ void LiveRun::Close(Result<RunReport>& report) {
     line.With("cause", report.error().message);
   }
   service_.metrics_.Count(request_->language, told, waited_);
+  service_.recent_.Count(record_.project, told, waited_, Now());
+  service_.recent_.NoteQueue(record_.project, service_.LoadOf(record_.project).queued, Now());
   if (told.ending || told.usage.wall > Seconds())
     service_.usage_.Add(record_.project, request_->IsOnOwnCloud(), told.usage);
   ticket_.reset();

@@ -59,6 +59,29 @@ RunReport TracesToKeep(const RunReport& report, const Masker& masker, bool has_s
   return kept;
 }
 
+void WriteFields(JsonWriter& json, std::string_view name, const std::vector<Field>& fields,
+                 const Masker& masker) {
+  if (fields.empty()) return;
+  json.Key(name).BeginArray();
+  for (const Field& field : fields) {
+    json.BeginObject().Member("name", masker.Mask(field.name));
+    json.Member("type", NameOf(field.type)).EndObject();
+  }
+  json.EndArray();
+}
+
+// What it takes, besides the code and its inputs, to run it again. Defaults and sources have gone
+// into those inputs.
+Json RestOfRequest(const RunRequest& request, const Masker& masker) {
+  JsonWriter json;
+  WriteFields(json.BeginObject(), "input_fields", request.input_fields, masker);
+  WriteFields(json, "output_fields", request.output_fields, masker);
+  if (request.timeout) json.Member("timeout_seconds", request.timeout->count());
+  json.Member("fail_on_stderr", request.fail_on_stderr);
+  json.Member("network", request.has_network ? "public" : "none");
+  return json.Key("secrets").Array(request.secrets).EndObject().TakeJson();
+}
+
 }  // namespace
 
 RunRecord RunRecord::Begin(const std::string& id, const RunRequest& request, WallTime created_at) {
@@ -93,10 +116,12 @@ void RunRecord::Complete(const RunRequest& request, const PreparedRun* prepared,
     WriteTraces(json.BeginObject(), report);
   }
   std::vector<std::string_view> omitted;
+  const auto fits = [&](std::size_t size) {
+    return options.enabled && options.values && size <= options.value_kib << 10U;
+  };
   const auto is_kept = [&](std::string_view name, std::size_t size) {
-    const bool fits = options.enabled && options.values && size <= options.value_kib << 10U;
-    if (!fits) omitted.push_back(name);
-    return fits;
+    if (!fits(size)) omitted.push_back(name);
+    return fits(size);
   };
   // Without its preparation, there is no telling what must be masked.
   if (prepared == nullptr) {
@@ -106,6 +131,10 @@ void RunRecord::Complete(const RunRequest& request, const PreparedRun* prepared,
     if (is_kept("code", request.code.size())) json.Member("code", masker.Mask(request.code));
     if (is_kept("inputs", prepared->inputs.text().size())) {
       json.Member("inputs", Masked(masker, prepared->inputs, prepared->files));
+    }
+    if (!request.convention) {
+      const Json rest = RestOfRequest(request, masker);
+      if (fits(rest.text().size())) json.Member("request", rest);
     }
     // The history is the only way that an asynchronous run's result has to its caller.
     if (report.outcome &&

@@ -79,7 +79,12 @@ Result<LiveRun*> RunService::Enter(RunRequest request) {
   TRY(Check(request));
   auto run = std::make_unique<LiveRun>(*this, std::move(request));
   const Result<> entered = run->Enter();
-  if (!entered) metrics_.CountBusy();
+  const std::string& project = run->record().project;
+  recent_.NoteQueue(project, LoadOf(project).queued, Now());
+  if (!entered) {
+    metrics_.CountBusy();
+    recent_.CountRefusal(project, Now());
+  }
   TRY(entered);
   const std::string& id = run->record().id;
   return live_.emplace(id, std::move(run)).first->second.get();

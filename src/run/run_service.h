@@ -9,6 +9,7 @@
 #include "run/history.h"
 #include "run/invocation.h"
 #include "run/metrics.h"
+#include "run/recent_runs.h"
 #include "run/usage_totals.h"
 
 namespace sandlot {
@@ -60,6 +61,8 @@ class RunService {
   bool idle() const { return live_.empty(); }
 
   std::string MetricsText() const;
+  Admission::Load LoadOf(const std::string& project) const { return admission_.LoadOf(project); }
+  const RecentRuns& recent() const { return recent_; }
   EventLoop& loop() const { return loop_; }
   Storage& storage() const { return storage_; }
   History& history() { return history_; }
@@ -83,6 +86,7 @@ class RunService {
   UsageTotals usage_;
   Admission admission_;
   RunMetrics metrics_;
+  RecentRuns recent_;
   bool is_stopping_ = false;
   std::map<std::string, std::unique_ptr<LiveRun>> live_;
 };

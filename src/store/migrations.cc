@@ -140,6 +140,11 @@ CREATE TABLE deployments (
 CREATE TABLE usage_totals (
   project TEXT NOT NULL, is_on_own_cloud INTEGER NOT NULL, runs INTEGER NOT NULL,
   cpu_us INTEGER NOT NULL, memory_mib_ms INTEGER NOT NULL, PRIMARY KEY (project, is_on_own_cloud));
+)",
+                            R"(
+-- The nodes of its last flow, if it has had one, and when that was last known to be so.
+ALTER TABLE executions ADD COLUMN flow TEXT NOT NULL DEFAULT '';
+ALTER TABLE executions ADD COLUMN flow_seen_at INTEGER NOT NULL DEFAULT 0;
 )"};
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace {
 
 constexpr const char* kReachCall = "reach_workspace";
 constexpr const char* kAgentCall = "call_workspace";
+constexpr const char* kPeekCall = "peek_at_workspace";
 
 std::unexpected<Error> Gone() {
   return Fail("the workspace has been deleted", ErrorKind::kNotFound);
@@ -29,6 +30,10 @@ Json DescribeWish(const std::string& id, const Workspace::Wish& wish) {
   return json.Member("message", wish.reason.message).EndObject().TakeJson();
 }
 
+Json DescribeCall(const std::string& id, const Json& call) {
+  return JsonWriter().BeginObject().Member("id", id).Member("call", call).EndObject().TakeJson();
+}
+
 Workspace::Wish WishIn(const Json& json) {
   return {.goal = FindWorkspaceState(json["goal"].String()).value_or(WorkspaceState::kNew),
           .changes = json["changes"],
@@ -43,6 +48,9 @@ Custody::Custody(const WorkspaceContext& context) : context_(context) {
   context.replicas.Serve(kReachCall, std::bind_front(&Custody::ServeReach, this));
   context.replicas.Serve(kAgentCall, [this](const Json& arguments, Stream& stream) -> Started {
     return Splice(stream, TRY(Call(TRY(Find(arguments["id"].String())), arguments["call"])));
+  });
+  context.replicas.Serve(kPeekCall, [this](const Json& arguments, Stream& stream) -> Started {
+    return Splice(stream, TRY(Peek(TRY(Find(arguments["id"].String())), arguments["call"])));
   });
 }
 
@@ -150,18 +158,22 @@ auto Custody::ServeReach(const Json& arguments, Stream& stream) -> Started {
 
 Result<std::unique_ptr<Stream>> Custody::Call(WorkspaceRecord record, const Json& call) {
   Workspace* here = TRY(Take(record));
-  if (here == nullptr) {
-    return context_.replicas.Call(record.holder, kAgentCall,
-                                  JsonWriter()
-                                      .BeginObject()
-                                      .Member("id", record.id)
-                                      .Member("call", call)
-                                      .EndObject()
-                                      .TakeJson());
-  }
+  if (here == nullptr)
+    return context_.replicas.Call(record.holder, kAgentCall, DescribeCall(record.id, call));
   auto stream = std::make_unique<Stream>();
   here->Open(*stream, call);
   return stream;
+}
+
+Result<std::unique_ptr<Stream>> Custody::Peek(const WorkspaceRecord& record, const Json& call) {
+  if (const auto live = live_.find(record.id); live != live_.end()) {
+    auto stream = std::make_unique<Stream>();
+    TRY(live->second->Peek(*stream, call));
+    return stream;
+  }
+  if (!TRY(context_.replicas.IsOther(record.holder)))
+    return Fail("the workspace is not running", ErrorKind::kConflict);
+  return context_.replicas.Call(record.holder, kPeekCall, DescribeCall(record.id, call));
 }
 
 }  // namespace sandlot

@@ -26,6 +26,7 @@ class Custody {
   // These take what Find has just given, and never call back before they return.
   Started Reach(WorkspaceRecord record, const Workspace::Wish& wish, Reached done);
   Result<std::unique_ptr<Stream>> Call(WorkspaceRecord record, const Json& call);
+  Result<std::unique_ptr<Stream>> Peek(const WorkspaceRecord& record, const Json& call);
 
   const LiveWorkspaces& live() const { return live_; }
 

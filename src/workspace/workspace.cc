@@ -97,6 +97,13 @@ void Workspace::Open(Stream& stream, const Json& request) {
   stream.Keep(std::move(use));
 }
 
+Result<> Workspace::Peek(Stream& stream, const Json& request) {
+  if (is_busy_ || must_stop_ || record_.state != kRunning || computer() == nullptr)
+    return Fail("the workspace is not running", ErrorKind::kConflict);
+  steps_.computer()->channel().Open(stream, request);
+  return {};
+}
+
 void Workspace::AdvanceSoon() {
   advancing_ = Soon(context_.loop, [this] { Advance(); });
 }

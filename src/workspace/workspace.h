@@ -35,6 +35,9 @@ class Workspace : public std::enable_shared_from_this<Workspace> {
   // Wakes it, and then opens `stream` on its agent. It is not idle while the stream lives.
   void Open(Stream& stream, const Json& request);
 
+  // The same only if it is running, and that does not count as a use.
+  Result<> Peek(Stream& stream, const Json& request);
+
   const WorkspaceRecord& record() const { return record_; }
 
   // Null unless it is running or paused.

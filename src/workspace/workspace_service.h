@@ -45,7 +45,10 @@ class WorkspaceService {
   Result<std::unique_ptr<Stream>> Call(const Project& project, const std::string& id,
                                        const Json& call);
 
-  // These three wake nothing.
+  // These four wake nothing. The first is Call for one that is running, and is no use of it.
+  Result<std::unique_ptr<Stream>> Peek(const WorkspaceRecord& record, const Json& call) {
+    return custody_.Peek(record, call);
+  }
   Result<WorkspaceRecord> Find(const WorkspaceIdentity& identity) const {
     return custody_.Find(identity);
   }

@@ -40,6 +40,48 @@ def test_independent_nodes_run_at_once_and_hanging_up_stops_them(client):
     wait_until(lambda: not client.find("sleep", "940"), "they are gone")
 
 
+def progress(client, execution="e"):
+    response = client.call("GET", f"/v1/flows/{execution}")
+    if response.status != 404:
+        return [response.json["status"], *(node["status"] for node in response.json["nodes"])]
+
+
+SLOW_FLOW = {"execution_id": "e", "nodes": [
+    node("a"), node("b", sleeper(941).replace("()", "(i)").replace("held': True", "n': 1"),
+                    a="code-a.n"), node("c", a="code-a.n", b="code-b.n")]}
+HALFWAY = ["running", "ok", "running", "waiting"]
+
+
+@pytest.mark.store
+def test_a_flow_tells_how_far_it_has_come(client, daemon):
+    connection = client.send(SLOW_FLOW, path="/v1/flows")
+    wait_until(lambda: progress(client) == HALFWAY, "it is halfway")
+    nodes = client.ok("GET", "/v1/flows/e")["nodes"]
+    assert [(n["id"], n["depends_on"], n["attempts"]) for n in nodes] == [
+        ("a", [], 1), ("b", ["a"], 1), ("c", ["a", "b"], 0)]
+    assert client.ok("GET", f"/v1/runs/{nodes[1]['run_id']}")["status"] == "running"
+    assert progress(daemon.project()) is None
+    client.release(941)
+    assert answer(connection).json["status"] == "ok" and progress(client) == ["ok"] * 4
+
+    connection = client.send(SLOW_FLOW, path="/v1/flows")
+    wait_until(lambda: progress(client) == HALFWAY, "the second is halfway")
+    connection.close()
+    wait_until(lambda: progress(client) == ["error", "ok", "error", "skipped"], "it is cut off")
+    client.ok("DELETE", "/v1/executions/e")
+    client.ok("PUT", "/v1/executions/e/variables/start", {})
+    assert progress(client) is None
+
+
+def test_a_flow_does_not_seem_to_go_on_after_a_crash(start_daemon):
+    daemon = start_daemon(history_enabled="false")
+    connection = daemon.send(SLOW_FLOW, path="/v1/flows")
+    wait_until(lambda: progress(daemon) == HALFWAY, "it is halfway")
+    daemon.crash(), connection.close()
+    daemon.query("UPDATE executions SET flow_seen_at = flow_seen_at - 31000000 RETURNING 1")
+    assert progress(start_daemon()) == ["error", "ok", "error", "skipped"]
+
+
 def test_a_flow_wider_than_the_queue_waits(start_daemon):
     daemon = start_daemon(runs_concurrency=2, runs_queue=0)
     reply = daemon.ok("POST", "/v1/flows", {"nodes": [node(str(n)) for n in range(8)]})
@@ -56,6 +98,7 @@ def test_a_failed_node_skips_only_its_dependants(client):
         "typo": "error"}
     assert reply["nodes"]["grandchild"]["failed_dependency"] == "bad"
     assert [reply["nodes"][n]["attempts"] for n in ("bad", "typo", "child")] == [3, 1, 0]
+    assert progress(client, reply["execution_id"]) == ["error", *states(reply).values()]
     runs = client.ok("GET", "/v1/runs?node_id=bad")["runs"]
     assert [run.get("attempt", 1) for run in runs] == [3, 2, 1]
 

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import pytest
 
-from harness import answer, assert_refused, events, failure, outputs, sleeper, wait_until
+from harness import answer, assert_refused, events, failure, fields, outputs, sleeper, wait_until
 
 ECHO = "def run(inputs):\n print('note')\n return vars(inputs)"
 DRAW = {"language": "python", "code": "import os\ndef run(): return {'n': os.urandom(8).hex()}"}
@@ -24,6 +24,25 @@ def test_a_run_can_be_looked_up_at_once_with_all_that_its_reply_had(client):
         assert record["created_at"] <= record["finished_at"] and record["language"] == "python"
     first = client.ok("GET", f"/v1/runs/{listed(client)[1]}")
     assert (first["code"], first["inputs"]) == (ECHO, {"n": 2 ** 70})
+
+
+def test_a_record_has_all_that_it_takes_to_run_it_again(client):
+    client.ok("PUT", "/v1/secrets/WORD", {"value": "on"})  # Part of other words here.
+    client.ok("PUT", "/v1/executions/e/variables/start", {"n": "7"})
+    first = client.python(
+        "import os\ndef run(i): return {'sum': i.n + i.day.day + len(open(i.f).read())"
+        " + len(os.getenv('WORD'))}",
+        {"f": client.upload("f", b"abc")}, output_fields=fields(sum="integer"), execution_id="e",
+        input_fields=[{"name": "n", "type": "integer", "source": "start.n"}, *fields(f="file"),
+                      {"name": "day", "type": "date", "default": "2025-04-30"}],
+        timeout_seconds=99, fail_on_stderr=True, secrets=["WORD"])
+    record = client.ok("GET", f"/v1/runs/{first['id']}")
+    assert record["request"] == {
+        "input_fields": fields(n="integer", f="file", day="date"), "timeout_seconds": 99,
+        "output_fields": fields(sum="integer"), "fail_on_stderr": True, "network": "none",
+        "secrets": ["WORD"]}
+    again = client.python(record["code"], record["inputs"], **record["request"])
+    assert outputs(again) == outputs(first) == {"sum": 42}
 
 
 @pytest.mark.store
@@ -153,7 +172,7 @@ def test_values_can_be_left_out_and_large_ones_are(start_daemon, client):
     daemon = start_daemon(history_values="false")
     record = daemon.ok("GET", f"/v1/runs/{daemon.python(ECHO, {'v': 'private'})['id']}")
     assert (record["omitted"], record["stdout"]) == (["code", "inputs", "outputs"], "note\n")
-    assert b"private" not in daemon.stored_bytes()
+    assert "request" not in record and b"private" not in daemon.stored_bytes()
     daemon.stop()
 
     daemon = start_daemon(history_enabled="false")

@@ -25,6 +25,21 @@ def files_of(root):
             if path.is_file() and not path.is_symlink() and path.parent.name != "etc"}
 
 
+def test_a_daemon_lists_an_image_that_was_imported_while_it_serves(start_daemon, images, tmp_path):
+    daemon = start_daemon(**images)
+    (tmp_path / "tiny.tar").write_bytes(oci(tar(("a", b"1"))))
+    path = Path(sandlot("image", "import", tmp_path / "tiny.tar", **images).stdout.strip())
+    served = daemon.ok("GET", "/v1/runtimes")["image"]["id"]
+
+    def listed(daemon):
+        found = daemon.ok("GET", "/v1/images")["images"]
+        return [(image["id"], image["names"], image["served"]) for image in found]
+
+    assert listed(daemon) == [(served, [], True), (path.name, ["tiny"], False)]
+    daemon.stop()
+    assert listed(start_daemon(workspaces_enabled="false", **images)) == [(served, [], True)]
+
+
 def test_layers_apply_in_order_and_stay_inside_the_image(bring, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()

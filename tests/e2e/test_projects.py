@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from harness import answer, assert_refused, fields, outputs, problems, sandlot, sleeper, wait_until
+from workspaces import ROOT_KEY
 
 NOTHING = "def run(): return {}"
 
@@ -21,6 +22,34 @@ def test_keys_are_made_listed_and_revoked_beside_a_running_daemon(daemon):
     daemon.cli("key", "revoke", key_id)
     assert_refused(client.call("GET", "/v1/files"), 401, "unauthorized", "key")
     assert other.call("GET", "/v1/files").status == 200
+
+
+@pytest.mark.store
+def test_only_the_root_key_makes_lists_and_revokes_keys(start_daemon):
+    daemon = start_daemon(root_key=ROOT_KEY, limits_memory_mib=300)
+    root, client = copy.copy(daemon), copy.copy(daemon)
+    root.key = ROOT_KEY
+    made = root.ok("POST", "/v1/admin/keys", {"project": "shop", "label": "夜 <job>"})
+    client.key = made.pop("key")
+    assert root.ok("GET", "/v1/admin/keys")["keys"] == [made] and made["label"] == "夜 <job>"
+    daemon.cli("project", "set", "shop", "--concurrency", 3, "--workspaces", "off")
+    assert root.ok("GET", "/v1/admin/projects")["projects"] == [
+        {"name": "default", "concurrency": 0, "workspaces": True},
+        {"name": "shop", "concurrency": 3, "workspaces": False}]
+    assert client.ok("GET", "/v1/project") == {
+        "name": "shop", "version": sandlot("--version").stdout.split()[1], "workspaces": False,
+        "network": False, "limits": {"timeout_seconds": 30, "max_timeout_seconds": 120,
+                                     "memory_mib": 300, "file_mib": 100}}
+    revoke = "DELETE", f"/v1/admin/keys/{made['id']}"
+    for call in [revoke, ("POST", "/v1/admin/keys"), ("GET", "/v1/admin/keys"),
+                 ("GET", "/v1/admin/projects")]:
+        assert [caller.call(*call).status for caller in (client, daemon)] == [403, 403]
+    for body, cause in [({"project": "My Shop"}, "lower-case"), ({"label": "x" * 201}, "200"),
+                        ({"lable": "x"}, "lable")]:
+        assert_refused(root.call("POST", "/v1/admin/keys", body), 400, "invalid_request", cause)
+    assert root.ok("POST", "/v1/admin/keys", {"label": "夜" * 200})["project"] == "default"
+    assert [root.call(*revoke).status for _ in range(2)] == [200, 404]
+    assert [caller.call("GET", "/v1/project").status for caller in (client, root)] == [401, 401]
 
 
 def test_commands_name_what_is_wrong(daemon, tmp_path):
@@ -76,6 +105,15 @@ def test_a_project_with_a_full_queue_holds_up_no_other(start_daemon):
     daemon.release(910)
     wait_until(lambda: modest.ok("GET", late)["status"] == "running", "it has its turn")
     assert [greedy.ok("GET", url)["status"] for url in flood] == ["ok", "running", *["queued"] * 3]
+
+    def totals(client):
+        stats = client.ok("GET", "/v1/stats")
+        sums = [sum(step[name] for step in stats["steps"]) for name in ("runs", "refused")]
+        longest = max(step["most_queued"] for step in stats["steps"])
+        return stats["running"], stats["queued"], *sums, longest
+
+    assert (totals(greedy), totals(modest)) == ((1, 3, 1, 1, 3), (1, 0, 0, 0, 1))
+    assert daemon.ok("GET", "/v1/stats")["steps"] == []
     daemon.crash()
 
 

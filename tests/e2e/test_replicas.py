@@ -104,6 +104,7 @@ def test_a_workspace_is_made_once_and_used_through_either(pair):
         link = first.post("/previews", path="runs")["url"].split("/", 3)[3]
         port = second.client.events("listening")[0]["previews"]
         assert urllib.request.urlopen(f"http://{port}/{link}").read().startswith(b"run\n")
+        assert second.get("/usage")["memory_bytes"] > 0
         assert second.post("/pause")["state"] == first.get()["state"] == "paused"
         assert second.post("/archive")["state"] == "archived" and len(first.archives()) == 1
         assert second.sh("wc -c <big") == str(len(content))

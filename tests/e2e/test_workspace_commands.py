@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import json
 import time
 
@@ -229,6 +230,18 @@ def test_a_terminal_has_a_size_job_control_and_an_exit_code(workspace):
     workspace.post("/stop")
     converse(workspace, "chat=c&columns=100&rows=30", talk)
     assert_refused(workspace.call("GET", "/terminal"), 400, "invalid_request", "WebSocket")
+
+
+def test_a_terminal_takes_its_key_as_a_browser_can_send_it(workspace):
+    async def connected(key):
+        url = f"ws://127.0.0.1:{workspace.client.port}{workspace.url}/terminal?command=exit%205"
+        offer = "sandlot.key." + base64.urlsafe_b64encode(key.encode()).decode().rstrip("=")
+        async with websockets.connect(url, subprotocols=["sandlot", offer]) as socket:
+            return socket.subprotocol, json.loads([m async for m in socket][-1])["exit_code"]
+
+    assert asyncio.run(connected(workspace.client.key)) == ("sandlot", 5)
+    with pytest.raises(websockets.InvalidHandshake, match="401"):
+        asyncio.run(connected("wrong"))
 
 
 def test_a_terminal_takes_a_long_paste_and_its_end_hangs_up(workspace):

@@ -275,3 +275,25 @@ def test_a_shutdown_waits_for_commands_but_not_for_watchers(start_daemon):
     workspace.client = start_daemon()
     assert workspace.wait_for("stopped")["last_stop"]["reason"] == "restart"
     assert workspace.read("f") == b"done\n"
+
+
+def test_usage_is_told_without_waking_it_or_keeping_it_awake(client, daemon):
+    with Workspace(client, limits={"memory_mib": 300}) as workspace:
+        workspace.write("big", os.urandom(20 << 20))
+        workspace.exec("import os, time\nheld = b'x' * (40 << 20)\n"
+                       "while time.process_time() < 0.2: pass\nos.system('sleep 8120')",
+                       language="python", background=True)
+        workspace.sleeper(8120)
+        usage = workspace.get("/usage")
+        assert 40 << 20 < usage["memory_bytes"] < 100 << 20 and usage["cpu_ms"] >= 180
+        assert usage["disk_bytes"] > 20 << 20 and usage["limits"]["memory_mib"] == 300
+        assert daemon.project().call("GET", workspace.url + "/usage").status == 404
+        workspace.post("/pause")
+        assert list(workspace.get("/usage")) == ["disk_bytes", "limits"]
+        workspace.ensure(idle_seconds=0.5)
+        wait_until(lambda: workspace.get("/usage") and workspace.get()["state"] == "stopped",
+                   "it is idle")
+        assert workspace.get("/usage")["disk_bytes"] > 20 << 20
+        workspace.post("/archive")
+        assert list(workspace.get("/usage")) == ["limits"]
+        assert workspace.get()["state"] == "archived"

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "api/native/agent_calls.h"
 #include "base/text.h"
 #include "http/websocket.h"
@@ -95,6 +97,8 @@ class Terminal final : public Operation {
 
 Handled OpenTerminal(const Door& door, const HttpRequest& request, Respond respond) {
   HttpResponse acceptance = TRY(AcceptWebSocket(request));
+  if (std::ranges::count(OfferedProtocols(request), "sandlot") > 0)
+    acceptance.headers.emplace_back("Sec-WebSocket-Protocol", "sandlot");
   return std::make_unique<Terminal>(TRY(OpenCall(door, request, "terminal")), std::move(acceptance),
                                     std::move(respond));
 }

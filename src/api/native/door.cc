@@ -7,13 +7,20 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "http/websocket.h"
 
 namespace sandlot {
 
 namespace {
 
-Result<std::string_view> KeyOf(const HttpRequest& request) {
-  if (const auto token = request.BearerToken()) return *token;
+Result<std::string> KeyOf(const HttpRequest& request) {
+  if (const auto token = request.BearerToken()) return std::string(*token);
+  // The one header that a browser lets a page set on a WebSocket.
+  constexpr std::string_view kKeyProtocol = "sandlot.key.";
+  for (const std::string_view offered : OfferedProtocols(request)) {
+    if (!offered.starts_with(kKeyProtocol)) continue;
+    if (auto key = FromBase64Url(offered.substr(kKeyProtocol.size()))) return *std::move(key);
+  }
   return Fail("send the API key in the header \"Authorization: Bearer KEY\"",
               ErrorKind::kUnauthorized);
 }

@@ -99,6 +99,8 @@ void AddCloudRoutes(const Door& door, LambdaBackend& lambda);
 void AddCommandRoutes(const Door& door);
 void AddContextRoutes(const Door& door);
 void AddFileRoutes(const Door& door);
+void AddKeyRoutes(const Door& door);
+void AddOverviewRoutes(const Door& door, const ImageEntry& served);
 void AddPreviewRoutes(const Door& door, const Previews& previews);
 void AddSecretRoutes(const Door& door);
 void AddSkillRoutes(const Door& door);

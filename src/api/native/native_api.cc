@@ -23,7 +23,8 @@ Handled Metrics(const Door& door, const HttpRequest& request, Respond respond) {
 }  // namespace
 
 NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
-                     const Previews& previews, LambdaBackend& lambda, OperatorKeys keys, Json image)
+                     const Previews& previews, LambdaBackend& lambda, OperatorKeys keys, Json image,
+                     const ImageEntry& entry)
     : door_(router, runs, workspaces, std::move(keys)),
       idempotency_(runs.loop(), runs.storage()),
       image_(std::move(image)) {
@@ -33,6 +34,8 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
   AddSecretRoutes(door_);
   AddCloudRoutes(door_, lambda);
   AddAdminRoutes(door_);
+  AddKeyRoutes(door_);
+  AddOverviewRoutes(door_, entry);
   AddAppRoutes(door_);
   AddSkillRoutes(door_);
   AddPreviewRoutes(door_, previews);

@@ -10,9 +10,10 @@ namespace sandlot {
 
 class NativeApi {
  public:
-  // Adds its routes. `image` is an object that describes the image being served.
+  // Adds its routes. `image`, an object, and `entry` describe the image being served.
   NativeApi(Router& router, RunService& runs, WorkspaceService& workspaces,
-            const Previews& previews, LambdaBackend& lambda, OperatorKeys keys, Json image);
+            const Previews& previews, LambdaBackend& lambda, OperatorKeys keys, Json image,
+            const ImageEntry& entry);
 
   // Whether all the work is done that goes on without a connection.
   bool idle() const {

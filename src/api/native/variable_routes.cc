@@ -1,5 +1,6 @@
 #include "api/native/door.h"
 #include "api/native/run_json.h"
+#include "flow/flow_progress.h"
 
 namespace sandlot {
 namespace {
@@ -50,6 +51,11 @@ Result<HttpResponse> GetExecution(const Storage& storage, const RunLimits& limit
   return HttpResponse{.body = json.EndObject().EndObject().Take()};
 }
 
+Result<HttpResponse> GetFlow(const Storage& storage, const HttpRequest& request) {
+  const Json flow = TRY(FlowProgress::Find(storage, TRY(ExecutionOf(request))));
+  return HttpResponse{.body = std::string(flow.text())};
+}
+
 Result<HttpResponse> DeleteExecution(const Storage& storage, const HttpRequest& request) {
   TRY(storage.variables().Delete(TRY(ExecutionOf(request))));
   return Deleted();
@@ -60,6 +66,7 @@ Result<HttpResponse> DeleteExecution(const Storage& storage, const HttpRequest& 
 void AddVariableRoutes(const Door& door) {
   const auto storage = std::cref(door.storage());
   const RunLimits& limits = door.runs().limits();
+  door.AddBlocking("GET", "/v1/flows/{}", std::bind_front(GetFlow, storage));
   door.AddBlocking("GET", "/v1/executions/{}", std::bind_front(GetExecution, storage, limits));
   door.AddBlocking("DELETE", "/v1/executions/{}", std::bind_front(DeleteExecution, storage));
   door.AddBlocking("GET", "/v1/executions/{}/variables/{}", std::bind_front(GetValue, storage));

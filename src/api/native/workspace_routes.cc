@@ -6,6 +6,7 @@
 #include "channel/agent.h"
 #include "workspace/support.h"
 #include "workspace/upgrade_status.h"
+#include "workspace/usage.h"
 
 namespace sandlot {
 namespace {
@@ -140,6 +141,24 @@ void WriteLimits(JsonWriter& json, const WorkspaceLimits& limits) {
   json.Member("processes", limits.processes).Member("disk_mib", limits.disk.count).EndObject();
 }
 
+std::string DescribeUsage(const WorkspaceUsage& usage) {
+  JsonWriter json;
+  json.BeginObject();
+  if (usage.memory_bytes) json.Member("memory_bytes", *usage.memory_bytes);
+  if (usage.cpu_ms) json.Member("cpu_ms", *usage.cpu_ms);
+  if (usage.disk_bytes) json.Member("disk_bytes", *usage.disk_bytes);
+  WriteLimits(json.Key("limits"), usage.limits);
+  return json.EndObject().Take();
+}
+
+Handled GetWorkspaceUsage(WorkspaceService& workspaces, const HttpRequest& request,
+                          Respond respond) {
+  TRY(ParseParameters(request, {}));
+  const WorkspaceRecord record = TRY(workspaces.Get(ProjectOf(request), request.captures[0]));
+  return MeasureWorkspace(workspaces, record,
+                          Answering<WorkspaceUsage>(std::move(respond), &DescribeUsage));
+}
+
 Handled Capabilities(const WorkspaceService& workspaces, const HttpRequest& request,
                      Respond respond) {
   const WorkspaceContext& context = workspaces.context();
@@ -183,6 +202,7 @@ void AddWorkspaceRoutes(const Door& door) {
   door.Add("POST", "/v1/workspaces", std::bind_front(Ensure, workspaces));
   door.Add("GET", "/v1/workspaces", std::bind_front(ListWorkspaces, workspaces));
   door.Add("GET", "/v1/workspaces/{}", std::bind_front(Get, workspaces));
+  door.Add("GET", "/v1/workspaces/{}/usage", std::bind_front(GetWorkspaceUsage, workspaces));
   door.Add("DELETE", "/v1/workspaces/{}",
            std::bind_front(Reach, workspaces, Wish{.goal = kDeleted}));
   door.Add("POST", "/v1/workspaces/{}/archive",

@@ -6,6 +6,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "workspace/transfers.h"
+#include "workspace/usage.h"
 
 namespace sandlot {
 namespace {
@@ -15,13 +16,10 @@ constexpr Seconds kWatchPause{0.9};  // Measuring takes the rest of a second.
 // The totals are the sandbox's limits, and not the host's.
 Handled Measure(SandboxDoor& door, const Project& project, const std::string& id,
                 Done<std::string> done) {
-  const WorkspaceContext& context = door.workspaces().context();
   const WorkspaceRecord record = TRY(door.workspaces().Get(project, id));
   if (record.state == WorkspaceState::kPaused)
     return Fail("the sandbox is paused", ErrorKind::kConflict);
-  const Json of_app = TRY(context.reader.SettingsOfApp(project.name, kSandboxApp));
-  const WorkspaceLimits limits =
-      TRY(ResolveSettings(context.options, of_app, record.settings)).limits;
+  const WorkspaceLimits limits = TRY(LimitsOf(door.workspaces().context(), record));
   return AwaitResult(
       TRY(door.workspaces().Call(project, id, Json::FromTrustedText(R"({"call":"usage"})"))),
       [limits, done = std::move(done)](const Result<Json>& usage) mutable {

@@ -57,6 +57,7 @@ class WorkspaceServer {
     const WorkspaceRequest::Action action = request.action;
     const std::string disk = TRY(request.CheckedId());
     if (action == kFindImage) return WorkspaceAnswer::ForImage(find_image_, request);
+    if (action == kListImages) return WorkspaceAnswer::ForImages(find_image_);
     if (action == kMeasure) return WorkspaceAnswer{.is_disk_bounded = true};  // Not by us.
     TRY(Prepare());
     if (action == kListDisks) return WorkspaceAnswer::Listing(TRY(engine_.ListDisks()));
@@ -83,7 +84,7 @@ class WorkspaceServer {
     const WorkspaceEngine::Machine machine{
         .disk = disk,
         .volume = TRY(VolumeFor(request)),
-        .image = TRY(find_image_(std::string(request.image.view()))),
+        .image = TRY(find_image_.path(std::string(request.image.view()))),
         .is_bare = request.action == WorkspaceRequest::Action::kBootBare,
         .limits = request.limits,
         .disk_size = request.disk_size};

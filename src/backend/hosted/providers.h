@@ -21,7 +21,7 @@ Provider DevboxProvider(const ProviderOptions& options, const Ownership& ownersh
 // An image's id is this and then the provider's reference. No name that a caller gives has a slash.
 inline constexpr std::string_view kProvidersImage = "provider/";
 
-// An ImageFinder for a provider whose image is `reference`.
+// ImageFinder::path for a provider whose image is `reference`.
 Result<std::string> FindProvidersImage(const std::string& reference, const std::string& name);
 
 }  // namespace sandlot
