@@ -85,7 +85,12 @@ async function timeStep({ address, target, key, value, shown, text = "" }) {
   }
   await new Promise((done, fail) => {
     const observer = new MutationObserver(() => isShown() && done(observer.disconnect()));
-    observer.observe(document.body, { subtree: true, childList: true, characterData: true });
+    observer.observe(document.body, {
+      subtree: true,
+      childList: true,
+      characterData: true,
+      attributes: true,
+    });
     setTimeout(() => fail(new Error(`${shown} did not appear`)), 120_000);
     if (isShown()) done();
   });
@@ -108,7 +113,11 @@ const stepsFor = (workspace) => ({
   "Open that run": { target: "tbody a", shown: ".cm-line", text: "const main" },
   "Open the workspace": { address: `#/workspaces/${workspace}`, shown: ".tree", text: "many" },
   "Open the folder": { target: "#tree-row-0", shown: "#tree-row-9", text: "f9" },
-  "Go to its last file": { target: ".tree", key: "End", shown: `#tree-row-${FILES}` },
+  "Go to its last file": {
+    target: ".tree",
+    key: "End",
+    shown: `#tree-row-${FILES}[aria-selected=true]`,
+  },
   "Open that file": { target: ".tree", key: "Enter", shown: ".cm-line", text: `text ${FILES}` },
   "Find a file, with 200 ms for more keys": {
     target: "[type=search]",

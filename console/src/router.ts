@@ -67,10 +67,11 @@ export function go(address: string) {
   location.hash = address;
 }
 
-/** For after the page's subject has been deleted, when its edits no longer matter. */
-export function leaveFor(address: string) {
+/** Goes from the page of something that is deleted to its list, unless that page has been left. */
+export function leaveDeleted(section: string, id: string) {
+  if (pageOf(parse(shown)) !== href(section, id)) return;
   mayLeave = true;
-  go(address);
+  go(href(section));
 }
 
 /** Changes the present page's query, without a new step in the browser's history. */

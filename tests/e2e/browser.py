@@ -64,7 +64,7 @@ class Tab:
     def __exit__(self, *_):
         faults = self.visit.report()["faults"]
         self.page.context().close()
-        assert faults == []
+        assert not faults, "\n".join(faults)
 
     def sign_in(self, place=""):
         self.page.goto(f"{self.url}#/{place}")

@@ -75,11 +75,11 @@ def test_failures_are_shown_at_their_line_and_their_field(tab):
     tab.field("Name of input 2").fill("n")
     assert run(tab) == "invalid_input"
     assert problem_of(tab, "Value of input 1") is None
-    assert "expected type integer" in problem_of(tab, "Value of input 2")
+    assert "expected an integer" in problem_of(tab, "Value of input 2")
 
     tab.click("Remove input 2")
     assert run(tab) == "invalid_output"
-    assert "expected type number" in problem_of(tab, "Name of output 1")
+    assert "expected a number" in problem_of(tab, "Name of output 1")
     assert problem_of(tab, "Name of output 2") is None
     tab.see("more: not declared", tab.card("Result"))
 
@@ -121,7 +121,7 @@ def test_values_and_files_come_back_as_they_are(tab):
 
 def test_the_console_is_live_and_a_run_can_be_cancelled(tab, client):
     tab.sign_in().write("Code", "import os\ndef run(inputs):\n    for n in 4101, 4102:\n"
-                                "        print('at', n)\n        os.system(f'sleep {n}')")
+                                "        print('at', n)\n        os.system(f'exec sleep {n}')")
     tab.click("Run")
     eventually(tab.role("log").textContent, "at 4101\n")
     tab.click("Details", "link")

@@ -61,19 +61,22 @@ const LONGEST_INLINE = 72;
 /** Over several lines where it is long. `scalar` spells all but numbers, arrays and objects. */
 export function prettyJson(
   value: unknown,
-  scalar: (value: unknown) => string = JSON.stringify,
+  scalar: (value: unknown, indent: string) => string = (value) => JSON.stringify(value),
   step = "  ",
 ): string {
   function write(value: unknown, indent: string): string {
     if (value instanceof Digits) return value.text;
-    if (typeof value !== "object" || value === null) return scalar(value);
+    if (typeof value !== "object" || value === null) return scalar(value, indent);
     const inner = indent + step;
     const [open, close] = Array.isArray(value) ? "[]" : "{}";
     const parts = Array.isArray(value)
       ? value.map((item) => write(item, inner))
-      : membersOf(value).map(([name, member]) => `${scalar(name)}: ${write(member, inner)}`);
+      : membersOf(value).map(
+          ([name, member]) => `${JSON.stringify(name)}: ${write(member, inner)}`,
+        );
     const length = parts.reduce((sum, part) => sum + part.length + 2, 0);
-    if (length <= LONGEST_INLINE) return `${open}${parts.join(", ")}${close}`;
+    const isShort = length <= LONGEST_INLINE && !parts.some((part) => part.includes("\n"));
+    if (isShort) return `${open}${parts.join(", ")}${close}`;
     return `${open}\n${inner}${parts.join(`,\n${inner}`)}\n${indent}${close}`;
   }
   return write(value, "");

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { api, route } from "../api/client";
 import type { JsonObject } from "../api/json";
 import type { Capabilities, Image } from "../api/types";
-import { href, leaveFor } from "../router";
+import { href, leaveDeleted } from "../router";
 import { confirm } from "../ui/dialog";
 import { Editor } from "../ui/editor";
 import { Checkbox, Form, Input, Labelled, Select } from "../ui/form";
@@ -13,7 +13,7 @@ import { useUnsaved } from "../ui/unsaved";
 import {
   type AppForm,
   changeSettings,
-  changesOf,
+  changesBetween,
   formOf,
   isEnabled,
   otherSettings,
@@ -101,7 +101,7 @@ function Settings(props: { app: string; stored: JsonObject | null; onChanged(): 
   useUnsaved(`the settings of ${app}`, isEdited);
   const save = () =>
     action.start(async () => {
-      await changeSettings(app, changesOf(form));
+      await changeSettings(app, changesBetween(saved, form));
       setSaved(form);
       setHasSaved(true);
       onChanged();
@@ -140,7 +140,7 @@ export function AppPage({ name }: { name: string }) {
     const warning = "Its workspaces stay, switched on and with the default settings.";
     if (!(await confirm(`Delete the settings of ${name}?`, warning, "Delete"))) return;
     await api(route`apps/${name}`, { method: "DELETE" });
-    leaveFor(href("apps"));
+    leaveDeleted("apps", name);
   };
   const actions = (
     <>

@@ -27,7 +27,7 @@ export async function changeSettings(app: string, changes: Record<string, unknow
 export const isEnabled = (settings: JsonObject | null) => settings?.get("enabled") !== false;
 
 export function formOf(settings: JsonObject | null): AppForm {
-  const text = (value: Json | undefined) => asText(value ?? "");
+  const text = (value: Json | undefined) => asText(value ?? "").replaceAll("\r\n", "\n");
   const limits = asObject(settings?.get("limits"));
   const skills = settings?.get("skills");
   return {
@@ -40,7 +40,7 @@ export function formOf(settings: JsonObject | null): AppForm {
   } as AppForm;
 }
 
-export function changesOf(form: AppForm): Record<string, unknown> {
+function settingsOf(form: AppForm): Record<string, unknown> {
   const numbers = (names: readonly TextSetting[]) =>
     Object.fromEntries(names.map((name) => [name, form[name] ? Number(form[name]) : undefined]));
   return {
@@ -52,8 +52,15 @@ export function changesOf(form: AppForm): Record<string, unknown> {
   };
 }
 
+export function changesBetween(before: AppForm, after: AppForm): Record<string, unknown> {
+  const old = settingsOf(before);
+  const isChanged = ([name, value]: [string, unknown]) =>
+    JSON.stringify(value) !== JSON.stringify(old[name]);
+  return Object.fromEntries(Object.entries(settingsOf(after)).filter(isChanged));
+}
+
 /** The names of stored settings that the form has no field for. */
 export function otherSettings(settings: JsonObject | null): string[] {
-  const known = ["name", "enabled", ...Object.keys(changesOf(formOf(null)))];
+  const known = ["name", "enabled", ...Object.keys(settingsOf(formOf(null)))];
   return [...(settings?.keys() ?? [])].filter((name) => !known.includes(name));
 }

@@ -1,10 +1,10 @@
 import type { Language } from "../api/types";
 import type { Draft } from "./draft";
 
-const ORDERS = `[
-  {"item": "Spade", "price": 12.5, "quantity": 4},
-  {"item": "Bucket", "price": 3.25, "quantity": 10}
-]`;
+const ORDERS = `[{"item": "Spade", "price": 12.5,
+  "count": 4},
+ {"item": "Bucket", "price": 3.25,
+  "count": 10}]`;
 
 const FIELDS_OF_STARTERS: Pick<Draft, "inputs" | "outputs"> = {
   inputs: [{ name: "orders", type: "array", text: ORDERS }],
@@ -18,12 +18,14 @@ export const STARTERS: Record<Language, Draft> = {
   python: {
     language: "python",
     code: `def run(inputs: Inputs) -> Outputs:
-    lines = [
-        {"item": order["item"], "cost": order["price"] * order["quantity"]}
-        for order in inputs.orders
-    ]
+    lines = []
+    for order in inputs.orders:
+        cost = order["price"] * order["count"]
+        lines.append({"item": order["item"], "cost": cost})
+
     print(f"Priced {len(lines)} orders")
-    return {"total": sum(line["cost"] for line in lines), "lines": lines}
+    total = sum(line["cost"] for line in lines)
+    return {"total": total, "lines": lines}
 `,
     ...FIELDS_OF_STARTERS,
   },
@@ -32,7 +34,9 @@ export const STARTERS: Record<Language, Draft> = {
     code: `import _ from "lodash";
 
 function main(orders) {
-  const lines = orders.map((o) => ({ item: o.item, cost: o.price * o.quantity }));
+  const lines = orders.map(({ item, price, count }) => {
+    return { item, cost: price * count };
+  });
   console.log("Priced", lines.length, "orders");
   return { total: _.sumBy(lines, "cost"), lines };
 }
@@ -51,11 +55,12 @@ import pandas as pd
 
 
 def run(inputs: Inputs) -> Outputs:
-    sales = pd.DataFrame(inputs.sales).set_index("quarter")
-    sales.plot.bar(figsize=(6, 2.6), rot=0, xlabel="", title=inputs.title)
+    sales = pd.DataFrame(inputs.sales).set_index("q")
+    sales.plot.bar(figsize=(6, 3), rot=0, title=inputs.title)
+    plt.xlabel("Quarter")
     plt.savefig("sales.png", dpi=120, bbox_inches="tight")
 
-    totals = sales.sum().rename_axis("region").reset_index(name="units")
+    totals = sales.agg(["sum", "max"]).T.reset_index(names="shop")
     print(f"Charted {len(sales)} quarters")
     return {"chart": "sales.png", "totals": totals.to_dict("records")}
 `,
@@ -64,9 +69,9 @@ def run(inputs: Inputs) -> Outputs:
       {
         name: "sales",
         type: "array",
-        text: `[{"quarter": "Q1", "north": 120, "south": 90},
- {"quarter": "Q2", "north": 150, "south": 135},
- {"quarter": "Q3", "north": 170, "south": 185}]`,
+        text: `[{"q": 1, "east": 12, "west": 9},
+ {"q": 2, "east": 15, "west": 13},
+ {"q": 3, "east": 17, "west": 18}]`,
       },
     ],
     outputs: [
@@ -106,7 +111,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 async function main(start, weeks) {
   for (let week = 1; week <= weeks; week++) {
-    console.log("Week", week, "ends", dayjs(start).add(week, "week").format("D MMM"));
+    const end = dayjs(start).add(week, "week");
+    console.log("Week", week, "ends on", end.format("D MMM"));
     await sleep(300);
   }
   return { end: dayjs(start).add(weeks, "week").toDate() };

@@ -119,7 +119,7 @@ export function InputFields(props: { rows: InputRow[]; problems: Map<number, str
       moreColumns={["Value", "Optional"]}
       moreCells={({ row, label, problemId, change }) => (
         <>
-          <td>
+          <td class="field-value">
             <InputValue {...{ row, label, problemId, change }} />
           </td>
           <td class="narrow centred" title="If it is left empty, the code gets null">

@@ -47,7 +47,7 @@ function ExamplePicker() {
 function Summary({ run }: { run: Run }) {
   return (
     <>
-      {run.usage && (
+      {run.usage && run.usage.wall_ms > 0 && (
         <small>
           {duration(run.usage.wall_ms)} · {bytes(run.usage.peak_memory_bytes)}
         </small>

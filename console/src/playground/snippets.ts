@@ -13,12 +13,25 @@ ${prettyJson(request)}
 REQUEST
 `;
 
-// Python reads JSON's strings and numbers as they are.
-function pythonScalar(value: unknown): string {
+// Far more lines than this would nest a sum too deeply for a parser.
+const MOST_LINES = 500;
+
+/** JSON's literals are also those of both languages. Text gets one for each line, to be readable. */
+function literalsOf(value: unknown): string[] {
+  const lines = typeof value === "string" ? value.split(/(?<=\n)/) : [value];
+  return (lines.length <= MOST_LINES ? lines : [value]).map((line) => JSON.stringify(line));
+}
+
+function pythonScalar(value: unknown, indent: string): string {
   if (value === null) return "None";
   if (typeof value === "boolean") return value ? "True" : "False";
-  return JSON.stringify(value);
+  const literals = literalsOf(value);
+  if (literals.length === 1) return literals.join();
+  return `(${literals.map((literal) => `\n${indent}    ${literal}`).join("")}\n${indent})`;
 }
+
+const javascriptScalar = (value: unknown, indent: string) =>
+  literalsOf(value).join(` +\n${indent}  `);
 
 const python = (url: string, request: object) => `import json
 import os
@@ -40,7 +53,7 @@ with urllib.request.urlopen(request) as response:
 function javascriptBody(request: object): string {
   const text = formatJson(request);
   const survives = JSON.stringify(JSON.parse(text)) === text && !text.includes('"__proto__"');
-  if (survives) return `const body = JSON.stringify(${prettyJson(request)});`;
+  if (survives) return `const body = JSON.stringify(${prettyJson(request, javascriptScalar)});`;
   // These can only be within strings, where JSON has escapes for them.
   const escaped = prettyJson(request).replaceAll("`", "\\u0060").replace(/\$\{/g, "\\u0024{");
   return `// As text, since JavaScript would change some of its values.

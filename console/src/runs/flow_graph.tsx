@@ -8,6 +8,7 @@ import { useLoad } from "../ui/hooks";
 import { Badge, toneOf } from "../ui/status";
 
 const NODE = { width: 190, height: 62 };
+const MARGIN = 20;
 
 interface Point {
   x: number;
@@ -35,7 +36,7 @@ function curve(points: Point[]): string {
 
 function arrange(nodes: FlowNode[]) {
   const graph = new Graph();
-  graph.setGraph({ rankdir: "LR", nodesep: 18, ranksep: 64, marginx: 20, marginy: 20 });
+  graph.setGraph({ rankdir: "LR", nodesep: 18, ranksep: 64, marginx: MARGIN });
   // By number, since the library keeps nodes in plain objects, where "__proto__" is no name.
   const numbers = new Map(nodes.map((node, at) => [node.id, String(at)]));
   for (const number of numbers.values()) graph.setNode(number, { ...NODE });
@@ -46,20 +47,30 @@ function arrange(nodes: FlowNode[]) {
     }
   });
   layout(graph);
-  const side = (number: string, direction: -1 | 1): Point => {
-    const { x, y } = graph.node(number);
-    return { x: x + (direction * NODE.width) / 2, y };
+  // An edge has a point in each gap and in each column of nodes, which it must cross on the level.
+  const routes = graph.edges().map((edge) => {
+    const passed = graph.edge(edge).points.slice(2, -2);
+    const crossings: Point[] = passed.filter((_: Point, at: number) => at % 2 === 0);
+    return [graph.node(edge.v), ...crossings, graph.node(edge.w)] as Point[];
+  });
+  // The library's own bounds leave the edges out.
+  const centres: Point[] = nodes.map((_, at) => graph.node(String(at)));
+  const heights = [...centres, ...routes.flat()].map(({ y }) => y).sort((a, b) => a - b);
+  const margin = NODE.height / 2 + MARGIN;
+  const top = (heights[0] ?? 0) - margin;
+  const sides = ({ x, y }: Point) =>
+    [-1, 1].map((direction) => ({ x: x + (direction * NODE.width) / 2, y: y - top }));
+  return {
+    size: {
+      width: `${graph.graph().width}px`,
+      height: `${(heights.at(-1) ?? 0) + margin - top}px`,
+    },
+    edges: routes.map((points) => curve(points.flatMap(sides).slice(1, -1))),
+    corners: centres.map(({ x, y }) => ({
+      left: `${x - NODE.width / 2}px`,
+      top: `${y - top - NODE.height / 2}px`,
+    })),
   };
-  const edges = graph.edges().map((edge) => {
-    const between = graph.edge(edge).points.slice(2, -2);
-    return curve([side(edge.v, 1), ...between, side(edge.w, -1)]);
-  });
-  const corners = nodes.map((_, at) => {
-    const { x, y } = side(String(at), -1);
-    return { left: `${x}px`, top: `${y - NODE.height / 2}px` };
-  });
-  const { width, height } = graph.graph();
-  return { size: { width: `${width}px`, height: `${height}px` }, edges, corners };
 }
 
 export function FlowGraph({ flow, current }: { flow: Flow; current?: string }) {

@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Image } from "../api/types";
 import { Input } from "../ui/form";
-import { languageName } from "../ui/format";
 import { useGet } from "../ui/hooks";
 import { Card, Page, Table, Time } from "../ui/layout";
 import { Await, Badge, Problem } from "../ui/status";
@@ -59,7 +58,7 @@ function Installed() {
               {runtimes.map(({ language, version, packages, allowed_modules }) => (
                 <Packages
                   key={language}
-                  title={`${languageName(language)} ${version}`}
+                  title={`${language === "python" ? "Python" : "Node"} ${version}`}
                   all={packages}
                   sought={sought}
                   allowed={allowed_modules}
@@ -76,7 +75,7 @@ function Installed() {
 
 export function ImagesPage() {
   const loaded = useGet<{ images: Image[] }>("images");
-  const about = "Sandboxes' root file systems. The command sandlot image builds and imports them.";
+  const about = "The root file systems of sandboxes. The operator builds and imports them.";
   return (
     <Page title="Images" about={about}>
       <Await loaded={loaded}>

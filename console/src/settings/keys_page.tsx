@@ -133,7 +133,7 @@ export function KeysPage({ project }: { project: string }) {
     </button>
   );
   return (
-    <Page title="Keys" about="Each key opens one project. This lists those of all." actions={add}>
+    <Page title="Keys" about="The keys of all projects. Each opens one." actions={add}>
       <Problem error={action.error} />
       {rootKey ? (
         <Await loaded={loaded}>

@@ -11,8 +11,10 @@ import { Await, Empty, Problem } from "../ui/status";
 function SecretDialog(props: { name: string; taken: string[]; onDone(): void; onClose(): void }) {
   const [name, setName] = useState(props.name);
   const [value, setValue] = useState("");
+  // As on the command line: a final line break comes from copying, and is no part of it.
+  const json = { value: value.replace(/\n+$/, "") };
   const store = () =>
-    api(route`secrets/${name.trim()}`, { method: "PUT", json: { value } }).then(props.onDone);
+    api(route`secrets/${name.trim()}`, { method: "PUT", json }).then(props.onDone);
   const isTaken = props.taken.includes(name.trim());
   return (
     <FormDialog

@@ -4,35 +4,32 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 import { styleNonce } from "../ui/nonce";
 
-/**
- * xterm.js knows nothing of a Content-Security-Policy. Through this document its style elements
- * get the nonce, and its style attributes are set by way of the CSS object model, which is allowed.
- */
-function documentWithinPolicy(): Document {
-  function createElement(tag: string) {
-    const element = document.createElement(tag);
+// xterm.js knows nothing of a Content-Security-Policy. It colours text by style attributes, which
+// the policy allows only by way of the CSS object model.
+HTMLSpanElement.prototype.setAttribute = function (name, value) {
+  if (name === "style") this.style.cssText = value;
+  else Element.prototype.setAttribute.call(this, name, value);
+};
+
+/** Gives the nonce to the style elements that `make` creates. */
+function withNonce(make: () => void) {
+  const { createElement } = document;
+  document.createElement = (tag: string) => {
+    const element = createElement.call(document, tag);
     if (tag === "style") element.nonce = styleNonce;
-    if (tag === "span") element.setAttribute = setAttribute;
     return element;
+  };
+  try {
+    make();
+  } finally {
+    document.createElement = createElement;
   }
-  function setAttribute(this: HTMLElement, name: string, value: string) {
-    if (name === "style") this.style.cssText = value;
-    else Element.prototype.setAttribute.call(this, name, value);
-  }
-  return new Proxy(document, {
-    get(target, name) {
-      if (name === "createElement") return createElement;
-      const member = Reflect.get(target, name);
-      return typeof member === "function" ? member.bind(target) : member;
-    },
-  });
 }
 
 /** As large as `host`, also when that changes. */
 export function openEmulator(host: HTMLElement): Terminal {
   const { fontFamily, color, backgroundColor } = getComputedStyle(host);
   const terminal = new Terminal({
-    documentOverride: documentWithinPolicy(),
     fontFamily,
     fontSize: 13,
     lineHeight: 1.2,
@@ -46,7 +43,7 @@ export function openEmulator(host: HTMLElement): Terminal {
   const observer = new ResizeObserver(() => host.clientHeight > 0 && fitting.fit());
   terminal.loadAddon(fitting);
   terminal.loadAddon({ activate() {}, dispose: () => observer.disconnect() });
-  terminal.open(host);
+  withNonce(() => terminal.open(host));
   fitting.fit();
   observer.observe(host);
   // The shell takes Tab, so this is the keyboard's way out.

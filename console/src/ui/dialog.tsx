@@ -1,7 +1,7 @@
 import { type ComponentChildren, render } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Form, Input, Labelled } from "./form";
-import { useAction } from "./hooks";
+import { useAction, useUniqueId } from "./hooks";
 import { Problem } from "./status";
 
 /** Modal for as long as it is rendered. */
@@ -12,7 +12,7 @@ export function Dialog(props: {
   children: ComponentChildren;
 }) {
   const element = useRef<HTMLDialogElement>(null);
-  const titleId = useId();
+  const titleId = useUniqueId();
   useLayoutEffect(() => {
     const dialog = element.current;
     dialog?.showModal();

@@ -30,7 +30,26 @@ const BASICS: Extension = [
   failingLine,
 ];
 
+/**
+ * Left to type over a selection, Chromium would keep its colour in a style attribute, which the
+ * Content-Security-Policy forbids.
+ */
+function typeOverSelection(event: InputEvent, view: EditorView): boolean {
+  const { from, to, empty } = view.state.selection.main;
+  const text = event.data;
+  if (empty || event.inputType !== "insertText" || text === null) return false;
+  const typing = () =>
+    view.state.update(view.state.replaceSelection(text), {
+      userEvent: "input.type",
+      scrollIntoView: true,
+    });
+  const handlers = view.state.facet(EditorView.inputHandler);
+  if (!handlers.some((handle) => handle(view, from, to, text, typing))) view.dispatch(typing());
+  return true;
+}
+
 const EDITING: Extension = [
+  EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
   history(),
   highlightActiveLine(),
   indentOnInput(),

@@ -1,5 +1,6 @@
-import type { ComponentChildren, ComponentProps } from "preact";
+import { type ComponentChildren, type ComponentProps, cloneElement, type VNode } from "preact";
 import { useRef } from "preact/hooks";
+import { useUniqueId } from "./hooks";
 
 export function Form(props: { class?: string; onSubmit(): void; children: ComponentChildren }) {
   const onSubmit = (event: Event) => {
@@ -13,15 +14,15 @@ export function Form(props: { class?: string; onSubmit(): void; children: Compon
   );
 }
 
-export function Labelled(props: { label: string; hint?: string; children: ComponentChildren }) {
+/** The child is the control. */
+export function Labelled(props: { label: string; hint?: string; children: VNode }) {
+  const id = useUniqueId();
+  const hintId = props.hint && `${id}-hint`;
   return (
     <div class="labelled">
-      {/* biome-ignore lint/a11y/noLabelWithoutControl: the children are the control. */}
-      <label>
-        <span>{props.label}</span>
-        {props.children}
-      </label>
-      {props.hint && <small>{props.hint}</small>}
+      <label for={id}>{props.label}</label>
+      {cloneElement(props.children, { id, "aria-describedby": hintId })}
+      {props.hint && <small id={hintId}>{props.hint}</small>}
     </div>
   );
 }
@@ -43,6 +44,7 @@ export function Input({
 
 /** Each option is a value, or a value with its label. A value that is not among them is added. */
 export function Select<Value extends string>(props: {
+  id?: string;
   label?: string;
   value: Value;
   options: readonly (Value | readonly [Value, string])[];
@@ -52,6 +54,7 @@ export function Select<Value extends string>(props: {
   if (!options.some(([value]) => value === props.value)) options.push([props.value, props.value]);
   return (
     <select
+      id={props.id}
       aria-label={props.label}
       value={props.value}
       onChange={(event) => props.onValue(event.currentTarget.value as Value)}

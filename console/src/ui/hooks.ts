@@ -124,3 +124,8 @@ export function useEver(condition: boolean): boolean {
   ever.current ||= condition;
   return ever.current;
 }
+
+let lastId = 0;
+
+/** Preact's own ids repeat in a dialog, which is rendered apart from the page. */
+export const useUniqueId = () => useState(() => `element-${++lastId}`)[0];

@@ -1,6 +1,6 @@
 import { api, route } from "../api/client";
 import type { Capabilities, Workspace } from "../api/types";
-import { href, leaveFor } from "../router";
+import { leaveDeleted } from "../router";
 import { confirm } from "../ui/dialog";
 import { bytes } from "../ui/format";
 import { useAction, useGet, useLatest } from "../ui/hooks";
@@ -32,7 +32,7 @@ export function useLifecycle(id: string) {
       loaded.reload();
       if (change === "delete") {
         await api(path, { method: "DELETE" });
-        return leaveFor(href("workspaces"));
+        return leaveDeleted("workspaces", id);
       }
       await api(`${path}/${change}`, { method: "POST" }).finally(loaded.reload);
     });

@@ -7,6 +7,31 @@ import { Await } from "../ui/status";
 type EmulatorModule = typeof import("../terminal/emulator");
 
 const LONGEST_MESSAGE = 1 << 19;
+const LONGEST_BACKLOG = 2 << 20;
+
+/**
+ * A browser cannot slow a WebSocket's sender down. So of a flood, the oldest output that has yet to
+ * be drawn is dropped, which keeps Ctrl+C working and ends with the prompt.
+ */
+function writerTo(emulator: Emulator): (output: Uint8Array) => void {
+  const backlog: Uint8Array[] = [];
+  let size = 0;
+  let isDrawing = false;
+  function draw() {
+    const pieces = backlog.splice(0);
+    size = 0;
+    isDrawing = pieces.length > 0;
+    pieces.forEach((piece, at) => {
+      emulator.write(piece, at === pieces.length - 1 ? draw : undefined);
+    });
+  }
+  return (output) => {
+    backlog.push(output);
+    size += output.length;
+    while (size > LONGEST_BACKLOG && backlog.length > 1) size -= backlog.shift()?.length ?? 0;
+    if (!isDrawing) draw();
+  };
+}
 
 /** Joins the emulator to a new shell, and returns what hangs up. */
 function connect(id: string, emulator: Emulator, onEnd: (why: string) => void): () => void {
@@ -38,8 +63,9 @@ function connect(id: string, emulator: Emulator, onEnd: (why: string) => void): 
     ending = "The connection was lost.";
     flush();
   };
+  const write = writerTo(emulator);
   socket.onmessage = ({ data }) => {
-    if (typeof data !== "string") return emulator.write(new Uint8Array(data));
+    if (typeof data !== "string") return write(new Uint8Array(data));
     const { exit_code, error } = JSON.parse(data);
     ending = error ? error.message : `The shell has ended with exit code ${exit_code}.`;
   };
