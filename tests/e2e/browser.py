@@ -1,6 +1,7 @@
 """The web console in a real Chromium, by way of Playwright, whose own names the calls have."""
 
 import base64
+import json
 import shutil
 
 from harness import PATIENCE, skip_unless, wait_until
@@ -113,8 +114,10 @@ class Tab:
         (within or self.page).getByText(text).filter(visible=True).first().waitFor()
 
     def rows(self, table):
-        texts = self.role("table", table).locator("tbody tr").allInnerTexts()
-        return [[cell.strip() for cell in text.split("\t")] for text in texts]
+        return self.page.evaluate(f"""[...document.querySelectorAll("table")]
+            .filter(table => table.ariaLabel == {json.dumps(table)})
+            .flatMap(table => [...table.tBodies[0].rows])
+            .map(row => [...row.cells].map(cell => cell.textContent))""")
 
     def facts(self, within=None):
         """The names and values of its description lists."""

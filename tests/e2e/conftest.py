@@ -75,7 +75,7 @@ def sandbox(server):
         yield made
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     with Browser() as started:
         yield started

@@ -241,7 +241,8 @@ def test_a_flow_is_drawn_with_each_nodes_state(tab, client):
     connection = client.send({"execution_id": execution, "nodes": [
         node("load", plain), node("slow", sleeper(4103), "load"),
         node("__proto__", "def run():\n    return 1 / 0", "load", retries=1),
-        node("send", plain, "slow"), node("both", plain, "slow", "__proto__")]}, path="/v1/flows")
+        node("send", plain, "slow"), node("both", plain, "load", "slow", "__proto__")]},
+        path="/v1/flows")
     wait_until(lambda: client.find("sleep", "4103"), "the flow is under way")
     tab.sign_in(f"flows/{quote(execution)}")
     eventually(lambda: {name: state for name, state in states().items() if name != "both"},
@@ -250,7 +251,7 @@ def test_a_flow_is_drawn_with_each_nodes_state(tab, client):
     assert answer(connection).json["status"] == "error"
     eventually(states, {"load": "ok", "slow": "ok", "__proto__": "error", "send": "ok",
                         "both": "skipped"})
-    assert tab.page.locator(".flow path").count() == 5
+    assert tab.page.locator(".flow [marker-end]").count() == 6
     load, slow, failed, send, both = (
         tab.role("listitem").nth(n).boundingBox() for n in range(5))
     assert load["x"] < slow["x"] == failed["x"] < send["x"] == both["x"]

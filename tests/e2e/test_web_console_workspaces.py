@@ -205,8 +205,10 @@ def test_the_terminal(tab, workspace):
     wait_until(lambda: screen.locator("> div").count() < rows, "it has shrunk")
     assert 80 < columns("narrow") < wide
 
-    # More than xterm.js would hold.
-    enter("head -c 70M /dev/zero; echo $((8 * 8))y")
+    enter("yes $((9 * 9))y")
+    tab.see("81y", screen)
+    tab.press("Control+c")
+    enter("echo $((8 * 8))y")
     tab.see("64y", screen)
 
     tab.press("Shift+Tab", "ArrowLeft")

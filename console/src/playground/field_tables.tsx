@@ -78,7 +78,7 @@ function FieldTable<Row extends Field>(props: {
       </tr>,
       problem && (
         <tr key={problemId} class="field-problem">
-          <td id={problemId} class="sentence" colSpan={columns.length}>
+          <td id={problemId} colSpan={columns.length}>
             {problem}
           </td>
         </tr>

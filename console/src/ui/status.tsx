@@ -29,7 +29,7 @@ export function Problem({ error, retry }: { error?: Error; retry?(): void }) {
   const isKeyRefused = error instanceof ApiError && error.kind === "unauthorized";
   return (
     <div class="notice bad" role="alert">
-      <span class="sentence">
+      <span>
         {error.message}
         {isKeyRefused && ". Sign out, and sign in with a key that is valid."}
       </span>

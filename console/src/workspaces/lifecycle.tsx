@@ -78,7 +78,7 @@ export function Progress({ workspace }: { workspace: Workspace }) {
   const parts = [step?.replaceAll("_", " "), step_bytes && bytes(step_bytes)].filter(Boolean);
   return (
     <output class="notice busy">
-      <span class="sentence">
+      <span>
         {isChanging(workspace) ? state : "working"}
         {parts.length > 0 ? `: ${parts.join(", ")}` : "…"}
       </span>

@@ -111,7 +111,7 @@ export function Terminal({ id }: { id: string }) {
             onEnd={(ending) => setSession({ number, ending })}
           />
           <div class="toolbar">
-            <output class={ending ? "sentence" : "muted"}>
+            <output class={ending ? undefined : "muted"}>
               {ending ??
                 "Shift+Tab leaves the terminal. While it is open, the workspace stays awake."}
             </output>

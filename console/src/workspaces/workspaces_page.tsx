@@ -92,11 +92,7 @@ export function WorkspacesPage({ query }: { query: Query }) {
   const columns = ["App / user", "State", "Memory", "Disk", ">CPU time", "Last used"];
   return (
     <Page title="Workspaces" actions={create}>
-      {obstacle && (
-        <div class="notice warning">
-          <span class="sentence">{obstacle.message}</span>
-        </div>
-      )}
+      {obstacle && <div class="notice warning">{obstacle.message}</div>}
       <search class="filters">
         <Labelled label="State">
           <Select
