@@ -125,7 +125,11 @@ const stepsFor = (workspace) => ({
     shown: "#tree-row-0",
     text: `many/f${FILES - 1}`,
   },
-  "Show the whole folder again": { target: "[type=search]", value: "", shown: "#tree-row-9" },
+  "Show the whole folder again": {
+    target: "[type=search]",
+    value: "",
+    shown: `#tree-row-${FILES}`,
+  },
 });
 
 /** Runs in the page: the times of 60 frames that scroll from the top of the tree to its end. */
