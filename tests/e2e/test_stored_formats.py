@@ -91,7 +91,17 @@ def test_sandboxes_and_volumes_of_the_fifth_schema_open_whole(start_daemon, old_
     assert daemon.ok("POST", f"/v1/workspaces/{sandbox}/exec", command)["stdout"] == "apart/b表\n"
 
 
+def test_a_flow_of_the_seventh_schema_opens_whole(start_daemon, old_data):
+    old_data.executescript((FORMATS / "schema-7.sql").read_text())
+    daemon = start_daemon(vault_key="v" * 32, history_expiry_seconds=0)
+    failed, skipped = daemon.ok("GET", "/v1/flows/e")["nodes"]
+    assert (skipped["status"], skipped["depends_on"]) == ("skipped", ["表"])
+    request = daemon.ok("GET", f"/v1/runs/{failed['run_id']}")["request"]
+    assert request["output_fields"] == [{"name": "n", "type": "integer"}]
+
+
 AS_THE_SECOND_SCHEMA = """
+    ALTER TABLE executions DROP flow; ALTER TABLE executions DROP flow_seen_at;
     DROP TABLE access_keys; DROP TABLE functions; DROP TABLE volumes; DROP TABLE sandboxes;
     DROP TABLE clouds; DROP TABLE deployments; DROP TABLE usage_totals;
     ALTER TABLE projects DROP prefers_own_cloud;
