@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace sandlot {
 
 Admission::Ticket::~Ticket() {
@@ -23,7 +25,8 @@ Result<std::unique_ptr<Admission::Ticket>> Admission::Enter(const Project& proje
     Admit(lane);
     return std::make_unique<Ticket>(*this, lane);
   }
-  if (lane.queue.size() >= limits_.queue) {
+  // Some of those in the queue may only be waiting for the loop's next turn.
+  if (lane.queue.size() >= limits_.queue + FreePlaces(lane)) {
     const bool is_own_limit = running_ < limits_.concurrency;
     return Fail(fmt::format("{} runs are going ({}) and {} waiting (runs.queue)",
                             is_own_limit ? lane.running : running_,
@@ -50,6 +53,12 @@ Admission::Load Admission::LoadOf(const std::string& project) const {
   const auto lane = lanes_.find(project);
   if (lane == lanes_.end()) return {};
   return {.running = lane->second.running, .queued = lane->second.queue.size()};
+}
+
+std::uint64_t Admission::FreePlaces(const Lane& lane) const {
+  const std::uint64_t of_all = limits_.concurrency - running_;
+  if (lane.limit == 0) return of_all;
+  return std::min(of_all, lane.limit - std::min(lane.limit, lane.running));
 }
 
 void Admission::Admit(Lane& lane) {

@@ -70,9 +70,8 @@ class Admission {
     std::list<Ticket*> queue;
   };
 
-  bool HasRoom(const Lane& lane) const {
-    return running_ < limits_.concurrency && (lane.limit == 0 || lane.running < lane.limit);
-  }
+  std::uint64_t FreePlaces(const Lane& lane) const;
+  bool HasRoom(const Lane& lane) const { return FreePlaces(lane) > 0; }
   void Admit(Lane& lane);
   void Dequeue(Ticket& ticket);
   void ForgetIfUnused(const Lane& lane);

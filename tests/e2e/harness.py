@@ -252,9 +252,12 @@ class Daemon:
         self.run(language, hint)
         wait_until(lambda: self.events("fork_server_ready", runtime=runtime), f"{runtime} is up")
 
+    def connect(self):
+        return http.client.HTTPConnection(self.host, self.port, timeout=PATIENCE)
+
     def send(self, body, method="POST", path="/v1/runs", headers=None):
         """Returns the connection, with the answer still to be read."""
-        connection = http.client.HTTPConnection(self.host, self.port, timeout=PATIENCE)
+        connection = self.connect()
         if headers is None:
             headers = {"Authorization": f"Bearer {self.key}"}
         if isinstance(body, dict):

@@ -3,14 +3,13 @@
 import concurrent.futures
 import json
 import os
-import re
 import select
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from daemon_parts import cgroups_of, fork_servers, kill, named
 from harness import KEY, PATIENCE, answer, fields, outputs, wait_until
 
 TRIVIAL = {"python": "def run(i): return {'n': i.n}", "javascript": "const main = (n) => ({ n });"}
@@ -20,30 +19,6 @@ def assert_serves(daemon, count=10):
     for language, code in TRIVIAL.items():
         for n in range(count):
             assert outputs(daemon.run(language, code, {"n": n})) == {"n": n}
-
-
-def named(daemon, name):
-    return [p for p in daemon.process.descendants() if p.status.get("Name") == [name]]
-
-
-def fork_servers(daemon):
-    return [p for p in daemon.process.descendants() if p.status.get("NSpid", [])[-1:] == ["32001"]]
-
-
-def kill(processes):
-    assert processes
-    for process in processes:
-        try:
-            os.kill(process.pid, signal.SIGKILL)
-        except ProcessLookupError:
-            pass
-    wait_until(lambda: not any(process.alive for process in processes), "they are dead")
-
-
-def cgroups_of(daemon):
-    name = re.search(r"sandlot-[0-9a-f]{12}", named(daemon, "sandlot-keeper")[0].read("cgroup"))[0]
-    # Unlike glob, walk passes over those that other daemons remove meanwhile.
-    return lambda: [Path(top, name) for top, names, _ in os.walk("/sys/fs/cgroup") if name in names]
 
 
 def test_a_key_is_generated_kept_and_shown_with_a_request_that_works(start_daemon):

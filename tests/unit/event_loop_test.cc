@@ -77,6 +77,19 @@ TEST(Admission, AdmitsInOrderAndBoundsTheQueuesBytes) {
   EXPECT_EQ(order, "bc");
 }
 
+TEST(Admission, APlaceThatIsJustFreedMakesRoomInTheQueue) {
+  EventLoop loop;
+  Admission admission(loop, {.concurrency = 1, .queue = 1});
+  const auto enter = [&] { return admission.Enter({}, 0, [] {}); };
+  auto running = enter();
+  const auto second = enter();
+  EXPECT_FALSE(enter());
+  running.value().reset();
+  const auto third = enter();
+  EXPECT_TRUE(third);
+  EXPECT_FALSE(enter());
+}
+
 TEST(Admission, ProjectsTakeTurnsHoweverLongTheirQueues) {
   EventLoop loop;
   Admission admission(loop, {.concurrency = 1, .queue = 4});
