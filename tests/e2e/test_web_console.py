@@ -273,6 +273,6 @@ def test_without_workspaces_it_says_why(browser, start_daemon):
 
 def test_its_benchmark_runs():
     report = subprocess.check_output(
-        [NODE, ROOT / "bench/console.mjs", "--sandlot", SANDLOT, "--scale", "0.002", "--turns", "1"],
+        [NODE, ROOT / "bench/console.mjs", "--sandlot", SANDLOT, "--scale=0.002", "--turns=1"],
         text=True, timeout=PATIENCE)
     assert "| With 200 runs and 20 files |" in report and report.count("\n| ") > 10

@@ -14,6 +14,7 @@ class Visit {
   async open(hostname, timeout) {
     const context = await browser.newContext({
       viewport: { width: 1360, height: 900 },
+      reducedMotion: "reduce",
       locale: "en-GB",
       timezoneId: "Asia/Tokyo",
     });

@@ -16,7 +16,7 @@ REQUEST
 // Far more lines than this would nest a sum too deeply for a parser.
 const MOST_LINES = 500;
 
-/** JSON's literals are also those of both languages. Text gets one for each line, to be readable. */
+/** JSON's literals are also those of both languages. Text gets one for each line. */
 function literalsOf(value: unknown): string[] {
   const lines = typeof value === "string" ? value.split(/(?<=\n)/) : [value];
   return (lines.length <= MOST_LINES ? lines : [value]).map((line) => JSON.stringify(line));
