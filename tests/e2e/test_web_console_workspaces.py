@@ -42,7 +42,7 @@ def test_the_lifecycle_from_creating_to_deleting(tab, client):
     assert tab.role("log").textContent() == f"{MARKUP}\n"
 
     tab.role("link", "Workspaces").first().click()
-    tab.role("meter", "Memory").waitFor()
+    tab.role("meter", "Memory", tab.role("table")).waitFor()
     (row,) = tab.rows("Workspaces")
     assert row[:2] == [f"shop / {MARKUP}", "running"]
     assert row[2].endswith("of 2 GiB") and row[3].endswith("of 10 GiB")
