@@ -83,6 +83,10 @@ sandlot_embed(sandlot_context ContextFiles ${context_files}
   places.js "${PROJECT_SOURCE_DIR}/guest/node/places.js"
   syntax.js "${PROJECT_SOURCE_DIR}/guest/node/syntax.js")
 
+sandlot_list_files(openapi "${CMAKE_CURRENT_SOURCE_DIR}/api/native/openapi" *.yaml)
+sandlot_embed(sandlot_api_native OpenApiFiles ${openapi})
+target_link_libraries(sandlot_api_native PRIVATE PkgConfig::Yaml)
+
 add_executable(sandlot cli/main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)
 foreach(target sandlot sandlot_api_mcp sandlot_api_native)

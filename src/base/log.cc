@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t kBacklogLines = 4096;
 
 spdlog::level::level_enum ToSpdlog(LogLevel level) {
-  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                               spdlog::level::err};
   return kLevels.at(std::to_underlying(level));
 }
 
@@ -42,7 +43,8 @@ Log::Log(LogLevel level, std::string_view event) : level_(level) { With("event",
 Log::~Log() { TheOutput().logger->log(ToSpdlog(level_), fields_.Take()); }
 
 std::optional<LogLevel> ParseLogLevel(std::string_view name) {
-  for (const LogLevel level : {LogLevel::kInfo, LogLevel::kWarning, LogLevel::kError}) {
+  for (const LogLevel level :
+       {LogLevel::kDebug, LogLevel::kInfo, LogLevel::kWarning, LogLevel::kError}) {
     if (spdlog::level::from_str(AsciiLower(name)) == ToSpdlog(level)) return level;
   }
   return std::nullopt;

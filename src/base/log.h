@@ -10,7 +10,7 @@
 
 namespace sandlot {
 
-enum class LogLevel : std::uint8_t { kInfo, kWarning, kError };
+enum class LogLevel : std::uint8_t { kDebug, kInfo, kWarning, kError };
 
 // Written when it is destroyed: Log(LogLevel::kInfo, "run").With("id", id);
 class Log {

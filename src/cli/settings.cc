@@ -224,7 +224,7 @@ Result<> CheckStorage(const StorageOptions& storage) {
 
 Result<> CheckTogether(const Settings& settings) {
   if (!ParseLogLevel(settings.log_level)) {
-    return Fail("server.log_level must be info, warning or error");
+    return Fail("server.log_level must be debug, info, warning or error");
   }
   if (settings.limits.timeout > settings.limits.max_timeout) {
     return Fail(

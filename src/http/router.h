@@ -55,6 +55,8 @@ class Router {
   // Fills in the request's captures, caller and sink.
   std::expected<const Route*, HttpResponse> Resolve(HttpRequest& head) const;
 
+  const std::vector<Route>& routes() const { return routes_; }
+
  private:
   std::vector<Route> routes_;
 };
