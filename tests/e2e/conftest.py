@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "opensandbox", "platforms", "rigs", "workspaces")
+pytest.register_assert_rewrite("clients", "harness", "openapi", "openapi_tour", "opensandbox",
+                               "platforms", "rigs", "workspaces")
 
 from harness import BACKEND, ROOT, Daemon, sandlot, skip_unless  # noqa: E402
 from opensandbox import OpenSandbox, OpenSandboxSdk  # noqa: E402
