@@ -87,6 +87,10 @@ sandlot_embed(sandlot_context ContextFiles ${context_files}
 sandlot_embed(sandlot_api_console ConsoleFiles ${console_files})
 add_dependencies(sandlot_api_console console_bundle)
 
+sandlot_list_files(openapi "${CMAKE_CURRENT_SOURCE_DIR}/api/native/openapi" *.yaml)
+sandlot_embed(sandlot_api_native OpenApiFiles ${openapi})
+target_link_libraries(sandlot_api_native PRIVATE PkgConfig::Yaml)
+
 add_executable(sandlot cli/main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)
 foreach(target sandlot sandlot_api_mcp sandlot_api_native)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite(
-    "browser", "harness", "opensandbox", "platforms", "rigs", "workspaces")
+pytest.register_assert_rewrite("browser", "clients", "harness", "openapi", "openapi_tour",
+                               "opensandbox", "platforms", "rigs", "workspaces")
 
 from browser import Browser, Tab  # noqa: E402
 from harness import BACKEND, ROOT, Daemon, sandlot, skip_unless  # noqa: E402
