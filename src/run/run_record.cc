@@ -65,13 +65,16 @@ void WriteFields(JsonWriter& json, std::string_view name, const std::vector<Fiel
   json.Key(name).BeginArray();
   for (const Field& field : fields) {
     json.BeginObject().Member("name", masker.Mask(field.name));
-    json.Member("type", NameOf(field.type)).EndObject();
+    json.Member("type", NameOf(field.type));
+    if (field.default_value && field.default_value->is(Json::Kind::kNull))
+      json.Member("default", Json());
+    json.EndObject();
   }
   json.EndArray();
 }
 
-// What it takes, besides the code and its inputs, to run it again. Defaults and sources have gone
-// into those inputs.
+// What it takes, besides the code and its inputs, to run it again. Sources and defaults have gone
+// into those inputs, but a default of null is also what makes a field optional.
 Json RestOfRequest(const RunRequest& request, const Masker& masker) {
   JsonWriter json;
   WriteFields(json.BeginObject(), "input_fields", request.input_fields, masker);

@@ -29,18 +29,19 @@ def test_a_run_can_be_looked_up_at_once_with_all_that_its_reply_had(client):
 def test_a_record_has_all_that_it_takes_to_run_it_again(client):
     client.ok("PUT", "/v1/secrets/WORD", {"value": "on"})  # Part of other words here.
     client.ok("PUT", "/v1/executions/e/variables/start", {"n": "7"})
+    optional = {"name": "note", "type": "string", "default": None}
     first = client.python(
         "import os\ndef run(i): return {'sum': i.n + i.day.day + len(open(i.f).read())"
         " + len(os.getenv('WORD'))}",
         {"f": client.upload("f", b"abc")}, output_fields=fields(sum="integer"), execution_id="e",
         input_fields=[{"name": "n", "type": "integer", "source": "start.n"}, *fields(f="file"),
-                      {"name": "day", "type": "date", "default": "2025-04-30"}],
+                      {"name": "day", "type": "date", "default": "2025-04-30"}, optional],
         timeout_seconds=99, fail_on_stderr=True, secrets=["WORD"])
     record = client.ok("GET", f"/v1/runs/{first['id']}")
     assert record["request"] == {
-        "input_fields": fields(n="integer", f="file", day="date"), "timeout_seconds": 99,
-        "output_fields": fields(sum="integer"), "fail_on_stderr": True, "network": "none",
-        "secrets": ["WORD"]}
+        "input_fields": [*fields(n="integer", f="file", day="date"), optional],
+        "output_fields": fields(sum="integer"), "timeout_seconds": 99, "fail_on_stderr": True,
+        "network": "none", "secrets": ["WORD"]}
     again = client.python(record["code"], record["inputs"], **record["request"])
     assert outputs(again) == outputs(first) == {"sum": 42}
 

@@ -11,11 +11,7 @@ export function obstacleToRepeating(run: Run): string | undefined {
 
 /** Without its execution, so that it replaces no variables. */
 export function repeatedRequest({ language, code, inputs, request, cloud }: Run): object {
-  // Only an optional field can have had the value null.
-  const input_fields = request?.input_fields?.map((field) =>
-    inputs?.get(field.name) === null ? { ...field, default: null } : field,
-  );
-  return { language, code, inputs, ...request, input_fields, cloud };
+  return { language, code, inputs, ...request, cloud };
 }
 
 /** Whether a secret may have been masked in what would be sent again. */

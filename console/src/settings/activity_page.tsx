@@ -18,6 +18,7 @@ interface Step {
 }
 
 interface Stats {
+  now: string;
   running: number;
   queued: number;
   steps: Step[];
@@ -47,7 +48,7 @@ function combined(steps: Step[]): Omit<Step, "at"> {
 function Charts({ stats, span }: { stats: Stats; span: Span }) {
   const { milliseconds, words } = SPANS[span];
   const barOf = (time: number) => Math.floor(time / milliseconds) * milliseconds;
-  const last = barOf(Math.max(Date.now(), ...stats.steps.map((step) => Date.parse(step.at))));
+  const last = barOf(Date.parse(stats.now));
   const times = Array.from({ length: BARS }, (_, at) => last - (BARS - 1 - at) * milliseconds);
   const groups = times.map((time) =>
     stats.steps.filter(({ at }) => barOf(Date.parse(at)) === time),

@@ -38,9 +38,11 @@ Handled GetStats(const RunService& runs, const HttpRequest& request, Respond res
   const std::string& project = ProjectOf(request).name;
   const Admission::Load load = runs.LoadOf(project);
   JsonWriter json;
-  json.BeginObject().Member("step_seconds", RecentRuns::kStepLength.count());
+  const WallTime now = Now();
+  json.BeginObject().Member("now", FormatTime(now));
+  json.Member("step_seconds", RecentRuns::kStepLength.count());
   json.Member("running", load.running).Member("queued", load.queued).Key("steps").BeginArray();
-  for (const RecentRuns::Step& step : runs.recent().Steps(project, Now())) WriteStep(json, step);
+  for (const RecentRuns::Step& step : runs.recent().Steps(project, now)) WriteStep(json, step);
   respond(HttpResponse{.body = json.EndArray().EndObject().Take()});
   return nullptr;
 }

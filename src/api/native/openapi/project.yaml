@@ -121,6 +121,7 @@ components:
         memory_mib_seconds: !number Each run's peak memory times its wall time.
     Stats:
       members:
+        now: !time By the daemon's clock.
         step_seconds: !number
         running: !integer
         queued: !integer

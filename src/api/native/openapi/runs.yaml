@@ -217,7 +217,7 @@ components:
         omitted?: !list/string Which of `code`, `inputs` and `outputs` were not kept.
     RunOptions:
       members:
-        input_fields?: !list/OutputField Only their names and types.
+        input_fields?: !list/InputField With no sources, and no defaults but null.
         output_fields?: !list/OutputField
         timeout_seconds?: !number If the request had one.
         fail_on_stderr: !boolean
