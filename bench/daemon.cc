@@ -46,6 +46,7 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& program,
   const std::vector<std::string> command{program,       "serve",      "--listen",
                                          "127.0.0.1:0", "--data-dir", directory};
   ::setenv("SANDLOT_API_KEY", kApiKey, 1);
+  ::setenv("SANDLOT_CONFIG", "/dev/null", 1);  // Not that of an installed package.
   daemon->pid_ = ::fork();
   if (daemon->pid_ == 0) {
     ::dup2(log.get(), STDERR_FILENO);

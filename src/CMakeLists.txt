@@ -93,7 +93,7 @@ target_link_libraries(sandlot_api_native PRIVATE PkgConfig::Yaml)
 
 add_executable(sandlot cli/main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli CLI11::CLI11)
-foreach(target sandlot sandlot_api_mcp sandlot_api_native)
+foreach(target sandlot sandlot_api_mcp sandlot_api_native sandlot_cli)
   target_compile_definitions(${target} PRIVATE SANDLOT_VERSION="${PROJECT_VERSION}")
 endforeach()
 

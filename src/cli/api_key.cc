@@ -1,5 +1,7 @@
 #include "cli/api_key.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/crypto.h"
@@ -7,6 +9,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cli/settings.h"
 
 namespace sandlot {
 namespace {
@@ -36,9 +39,14 @@ Result<std::string> ReadKey(const KeySource& source, const std::string& data_dir
     return CheckedKey(given, source.variable);
   const std::string path = data_dir + "/" + std::string(source.file);
   const Result<std::string> text = ReadTextFile(path);
-  if (!text)
-    return Fail(text.error().message + "; set " + source.variable +
-                ", or give the daemon's --data-dir");
+  if (!text) {
+    const bool is_roots = ::geteuid() != 0 && Exists(kRootsDataDirectory);
+    return Fail(fmt::format("{}; set {}, or {}", text.error().message, source.variable,
+                            is_roots ? "use sudo for the system's daemon"
+                                     : "give the daemon's --data-dir. If no daemon runs yet, start "
+                                       "one with `sandlot serve`"),
+                ErrorKind::kUnauthorized);
+  }
   return CheckedKey(*text, path);
 }
 

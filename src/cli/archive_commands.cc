@@ -67,11 +67,10 @@ Result<Json> Upload(DaemonClient& client, std::string url, const Producer& produ
 }  // namespace
 
 Result<int> ArchiveWorkspacesCommand(const Settings& settings,
-                                     const WorkspaceCommandOptions& options) {
-  DaemonClient client = TRY(DaemonClient::For(settings, options));
+                                     const WorkspaceCommandOptions& options, const Output& output) {
   DaemonClient watcher = TRY(DaemonClient::For(settings, options));
-  for (const std::string& name : options.workspaces) {
-    const std::string route = TRY(client.RouteOf(name, IfMissing::kFail));
+  const auto archive = [&](DaemonClient& client, const std::string& name,
+                           const std::string& route) {
     std::future<Result<Json>> archived = std::async(std::launch::async, [&] {
       return client.Call({.method = "POST", .url = route + "/archive"});
     });
@@ -81,14 +80,14 @@ Result<int> ArchiveWorkspacesCommand(const Settings& settings,
       fmt::print(stderr, "{}: {} {}{}\n", name, now["state"].String(), now["step"].String(),
                  bytes > 0 ? fmt::format(", {} MiB", bytes >> 20U) : "");
     }
-    const Json workspace = TRY(archived.get());
-    fmt::print("{} {}\n", workspace["id"].String(), workspace["state"].String());
-  }
-  return 0;
+    return archived.get();
+  };
+  return ForEachWorkspace(settings, options, output, archive);
 }
 
-Result<int> ExportWorkspaceCommand(const Settings& settings,
-                                   const WorkspaceCommandOptions& options) {
+Result<int> ExportWorkspaceCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                   const Output& output) {
+  TRY(output.CheckArchiveTarget(options.to));
   DaemonClient client = TRY(DaemonClient::For(settings, options));
   const std::string route = TRY(client.RouteOf(options.workspace, IfMissing::kFail));
   Progress progress("Receiving");
@@ -103,22 +102,26 @@ Result<int> ExportWorkspaceCommand(const Settings& settings,
     return {};
   };
   TRY(options.to == "-" ? receive(STDOUT_FILENO) : SaveWhole(options.to, 0600, receive));
-  return 0;
+  JsonWriter json;
+  json.BeginObject().Member("path", ToUtf8(options.to)).Member("size", progress.bytes());
+  return output.Finish(json.EndObject().TakeJson());
 }
 
-Result<int> ImportWorkspaceCommand(const Settings& settings,
-                                   const WorkspaceCommandOptions& options) {
+Result<int> ImportWorkspaceCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                   const Output& output) {
   const Producer source = TRY(OpenSource(options));
   DaemonClient client = TRY(DaemonClient::For(settings, options));
   const std::string route = TRY(client.RouteOf(options.workspace, IfMissing::kCreate));
   const Json report =
       TRY(Upload(client, route + "/import?chat=" + PercentEncode(options.chat), source));
-  fmt::print("{} entries, {} bytes; {} got a number, since their names were taken\n",
-             report["entries"].text(), report["bytes"].text(), report["renamed"].text());
-  return 0;
+  return output.Finish(
+      report,
+      fmt::format("{} entries, {} bytes; {} got a number, since their names were taken\n",
+                  report["entries"].text(), report["bytes"].text(), report["renamed"].text()));
 }
 
-Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options) {
+Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                               const Output& output) {
   DaemonClient client = TRY(DaemonClient::For(settings, options, kRootKey));
   JsonWriter json;
   json.BeginObject().Member("dry_run", !options.is_for_real).Member("stream", true);
@@ -130,18 +133,19 @@ Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandO
                                         progress["done"].text(), progress["total"].text());
                              return Result<>();
                            }));
-  fmt::print("{}\n", report.text());
   if (!options.is_for_real) fmt::print(stderr, "Nothing has changed; add --apply for that.\n");
-  return report["failures"].Items().Next() ? 1 : 0;
+  return output.Finish(report, fmt::format("{}\n", report.text()),
+                       report["failures"].Items().Next() ? kWorkFailed : 0);
 }
 
-Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options) {
+Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                const Output& output) {
   const Producer source = TRY(OpenSource(options));
   DaemonClient client = TRY(DaemonClient::For(settings, options));
   const Json published =
       TRY(Upload(client, "/v1/skills?name=" + PercentEncode(options.name), source));
-  fmt::print("{}@{}\n", published["name"].String(), published["version"].String());
-  return 0;
+  return output.Finish(
+      published, fmt::format("{}@{}\n", published["name"].String(), published["version"].String()));
 }
 
 }  // namespace sandlot

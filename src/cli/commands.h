@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/output.h"
 #include "cli/settings.h"
 
 namespace sandlot {
@@ -24,10 +25,11 @@ struct RunOptions {
   std::optional<double> timeout_seconds;
 };
 
-Result<int> RunCommand(const Settings& settings, const RunOptions& options);
-Result<int> FlowCommand(const Settings& settings, const RunOptions& options);
+Result<int> RunCommand(const Settings& settings, const RunOptions& options, const Output& output);
+Result<int> FlowCommand(const Settings& settings, const RunOptions& options, const Output& output);
 
-Result<int> DoctorCommand(const Settings& settings);
+Result<int> ConfigCommand(const Settings& settings, const Output& output);
+Result<int> DoctorCommand(const Settings& settings, const Output& output);
 
 // For the commands on what a data directory holds. Each uses some of these.
 struct ProjectOptions {
@@ -38,14 +40,22 @@ struct ProjectOptions {
   std::string workspaces;  // "on", "off" or empty.
 };
 
-Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> ListKeysCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options);
-Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options);
+Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options,
+                             const Output& output);
+Result<int> ListKeysCommand(const Settings& settings, const ProjectOptions& options,
+                            const Output& output);
+Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& options,
+                             const Output& output);
+Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options,
+                              const Output& output);
+Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& options,
+                                const Output& output);
+Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options,
+                             const Output& output);
+Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options,
+                               const Output& output);
+Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options,
+                                const Output& output);
 
 // For the commands on a running daemon's workspaces. Each uses some of these.
 struct WorkspaceCommandOptions {
@@ -67,28 +77,37 @@ struct WorkspaceCommandOptions {
   std::optional<double> timeout_seconds;
 };
 
-Result<int> ListWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
-Result<int> ExecInWorkspaceCommand(const Settings& settings,
-                                   const WorkspaceCommandOptions& options);
-Result<int> WorkspaceShellCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> ListWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                  const Output& output);
+Result<int> ExecInWorkspaceCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                   const Output& output);
+Result<int> WorkspaceShellCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                  const Output& output);
 Result<int> CopyWithWorkspaceCommand(const Settings& settings,
-                                     const WorkspaceCommandOptions& options);
-Result<int> StopWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+                                     const WorkspaceCommandOptions& options, const Output& output);
+Result<int> StopWorkspacesCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                  const Output& output);
 Result<int> RemoveWorkspacesCommand(const Settings& settings,
-                                    const WorkspaceCommandOptions& options);
+                                    const WorkspaceCommandOptions& options, const Output& output);
 Result<int> ArchiveWorkspacesCommand(const Settings& settings,
-                                     const WorkspaceCommandOptions& options);
-Result<int> ExportWorkspaceCommand(const Settings& settings,
-                                   const WorkspaceCommandOptions& options);
-Result<int> ImportWorkspaceCommand(const Settings& settings,
-                                   const WorkspaceCommandOptions& options);
-Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options);
-Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+                                     const WorkspaceCommandOptions& options, const Output& output);
+Result<int> ExportWorkspaceCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                   const Output& output);
+Result<int> ImportWorkspaceCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                   const Output& output);
+Result<int> ConsolidateCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                               const Output& output);
+Result<int> PublishSkillCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                const Output& output);
 
-Result<int> ListVolumesCommand(const Settings& settings, const WorkspaceCommandOptions& options);
-Result<int> ImportVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options);
-Result<int> ExportVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options);
-Result<int> RemoveVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options);
+Result<int> ListVolumesCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                               const Output& output);
+Result<int> ImportVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                const Output& output);
+Result<int> ExportVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                const Output& output);
+Result<int> RemoveVolumeCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                const Output& output);
 
 struct McpCommandOptions {
   std::string url;
@@ -104,10 +123,15 @@ struct ImageCommandOptions {
   bool all = false;
 };
 
-Result<int> BuildImageCommand(const Settings& settings, const ImageCommandOptions& options);
-Result<int> ListImagesCommand(const Settings& settings, const ImageCommandOptions& options);
-Result<int> ExportImageCommand(const Settings& settings, const ImageCommandOptions& options);
-Result<int> ImportImageCommand(const Settings& settings, const ImageCommandOptions& options);
-Result<int> PruneImagesCommand(const Settings& settings, const ImageCommandOptions& options);
+Result<int> BuildImageCommand(const Settings& settings, const ImageCommandOptions& options,
+                              const Output& output);
+Result<int> ListImagesCommand(const Settings& settings, const ImageCommandOptions& options,
+                              const Output& output);
+Result<int> ExportImageCommand(const Settings& settings, const ImageCommandOptions& options,
+                               const Output& output);
+Result<int> ImportImageCommand(const Settings& settings, const ImageCommandOptions& options,
+                               const Output& output);
+Result<int> PruneImagesCommand(const Settings& settings, const ImageCommandOptions& options,
+                               const Output& output);
 
 }  // namespace sandlot

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "workspace/records.h"
 
 namespace sandlot {
 namespace {
@@ -25,8 +26,7 @@ std::unexpected<Error> RefusalIn(const std::string& body) {
   if (reply["code"].is(Json::Kind::kString)) return Fail(reply["message"].String());
   if (!error.is(Json::Kind::kObject))
     return Fail("the server is not Sandlot; it says " + Quoted(ToUtf8(body)));
-  return Fail(error["message"].String(),
-              error["kind"].String() == "not_found" ? ErrorKind::kNotFound : ErrorKind::kInternal);
+  return Fail(error["message"].String(), FindErrorKind(error["kind"].String()));
 }
 
 Result<> SaveWhole(const std::string& path, mode_t mode, const std::function<Result<>(int)>& fill) {
@@ -41,6 +41,18 @@ Result<> SaveWhole(const std::string& path, mode_t mode, const std::function<Res
   if (saved && std::rename(draft.c_str(), path.c_str()) != 0) saved = SystemError("write", path);
   if (!saved) ::unlink(draft.c_str());
   return saved;
+}
+
+Result<int> ForEachWorkspace(const Settings& settings, const WorkspaceCommandOptions& options,
+                             const Output& output, const WorkspaceCall& call) {
+  DaemonClient client = TRY(DaemonClient::For(settings, options));
+  std::vector<Json> records;
+  for (const std::string& name : options.workspaces) {
+    const std::string route = TRY(client.RouteOf(name, DaemonClient::IfMissing::kFail));
+    const Json& record = records.emplace_back(TRY(call(client, name, route)));
+    TRY(output.Text(fmt::format("{} {}\n", record["id"].String(), record["state"].String())));
+  }
+  return output.Finish(Listing("workspaces", records));
 }
 
 Result<DaemonClient> DaemonClient::For(const Settings& settings,
@@ -64,8 +76,11 @@ Result<ClientReply> DaemonClient::Fetch(ClientRequest request, std::string_view 
 }
 
 Result<ClientReply> DaemonClient::Send(ClientRequest request, std::string_view upgrade) {
-  ClientReply reply = TRY(Fetch(std::move(request), upgrade));
-  if (reply.status / 100 != (upgrade.empty() ? 2 : 1)) return RefusalIn(reply.body);
+  Result<ClientReply> reply = Fetch(std::move(request), upgrade);
+  if (!has_answered_ && Is(reply, ErrorKind::kUnavailable))
+    reply.error().message += ". Start the daemon with `sandlot serve`, or give its --url";
+  has_answered_ = has_answered_ || reply;
+  if (reply && reply->status / 100 != (upgrade.empty() ? 2 : 1)) return RefusalIn(reply->body);
   return reply;
 }
 
@@ -110,6 +125,12 @@ Result<std::string> DaemonClient::RouteOf(const std::string& name, IfMissing if_
   if (parts.empty() || parts.size() > 3)
     return Invalid("name a workspace by its id, APP/USER or APP/USER/CHAT");
   std::string id(parts.size() == 1 ? parts[0] : "");
+  if (parts.size() == 1 && !id.starts_with(kWorkspaceIdPrefix))
+    return Fail(
+        fmt::format(
+            "there is no workspace {}; name one as APP/USER, such as demo/ann, or by its id",
+            Quoted(id)),
+        ErrorKind::kNotFound);
   parts.resize(3);
   if (id.empty() && if_missing == IfMissing::kCreate) {
     JsonWriter json;

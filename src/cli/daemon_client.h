@@ -42,11 +42,18 @@ class DaemonClient {
   HttpClient http_;
   std::string url_;
   std::string authorization_;
+  bool has_answered_ = false;
 };
 
 // Has `fill` write a new file, which takes the place of any old one only if that succeeds.
 Result<> SaveWhole(const std::string& path, mode_t mode,
                    const std::function<Result<>(int file)>& fill);
+
+// Makes `call` for each workspace that the options name, and prints the records that it gives.
+using WorkspaceCall =
+    std::function<Result<Json>(DaemonClient&, const std::string& name, const std::string& route)>;
+Result<int> ForEachWorkspace(const Settings& settings, const WorkspaceCommandOptions& options,
+                             const Output& output, const WorkspaceCall& call);
 
 // From the body of a reply that is not 2xx.
 std::unexpected<Error> RefusalIn(const std::string& body);

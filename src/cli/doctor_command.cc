@@ -1,16 +1,17 @@
 #include <fmt/core.h>
 #include <linux/landlock.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#include <cstdio>
 #include <filesystem>
 #include <functional>
 
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/engine.h"
 #include "cli/workspace_host.h"
@@ -32,20 +33,59 @@ struct Check {
 };
 
 // In a process of its own, since probes enter namespaces and drop privileges.
-bool Passes(const Check& check) {
-  std::ignore = std::fflush(stdout);
-  const pid_t pid = ::fork();
+Result<std::string> ProbeApart(const Check& check) {
+  const UniqueFd note(::memfd_create("finding", MFD_CLOEXEC));
+  const pid_t pid = note ? ::fork() : -1;
+  if (pid < 0) return SystemError("start the check");
   if (pid == 0) {
     const Result<std::string> finding = check.probe();
-    fmt::print("{:<9}{:<17}{}\n", finding ? "ok" : "MISSING", check.name,
-               finding ? *finding : finding.error().message);
-    if (!finding) fmt::print("{:<26}fix: {}\n", "", check.fix);
-    std::ignore = std::fflush(stdout);
+    std::ignore = WriteAll(note.get(), finding ? *finding : finding.error().message, "");
     ::_exit(finding ? 0 : 1);
   }
   int status = 1;
-  return pid > 0 && ::waitpid(pid, &status, 0) == pid && status == 0;
+  ::waitpid(pid, &status, 0);
+  ::lseek(note.get(), 0, SEEK_SET);
+  std::string text = ToUtf8(TRY(ReadAll(note.get(), "the finding")));
+  if (status == 0) return text;
+  return Fail(text.empty() ? "the check was cut short" : text);
 }
+
+// Prints each as it comes.
+class Findings {
+ public:
+  explicit Findings(const Output& output) : output_(output) {}
+
+  Result<> Try(const Check& check) {
+    const Result<std::string> finding = ProbeApart(check);
+    if (finding) return Note("ok", check.name, *finding);
+    is_healthy_ = false;
+    return Note("MISSING", check.name, finding.error().message, check.fix);
+  }
+
+  Result<> Note(std::string_view status, std::string_view name, std::string_view finding,
+                std::string_view fix = "") {
+    JsonWriter json;
+    json.BeginObject().Member("name", name).Member("status", AsciiLower(status));
+    json.Member("finding", finding);
+    if (!fix.empty()) json.Member("fix", fix);
+    checks_.push_back(json.EndObject().TakeJson());
+    TRY(output_.Text(fmt::format("{:<9}{:<17}{}\n", status, name, finding)));
+    return output_.Text(fix.empty() ? "" : fmt::format("{:<26}fix: {}\n", "", fix));
+  }
+
+  bool is_healthy() const { return is_healthy_; }
+
+  Result<int> Finish() const {
+    JsonWriter json;
+    json.BeginObject().Member("healthy", is_healthy_).Key("checks").Array(checks_).EndObject();
+    return output_.Finish(json.TakeJson(), "", is_healthy_ ? 0 : kWorkFailed);
+  }
+
+ private:
+  const Output& output_;
+  std::vector<Json> checks_;
+  bool is_healthy_ = true;
+};
 
 Result<std::string> ProbeKernel() {
   utsname system{};
@@ -198,29 +238,30 @@ std::vector<Check> LayersFor(const Settings& settings) {
 
 }  // namespace
 
-Result<int> DoctorCommand(const Settings& settings) {
+Result<int> DoctorCommand(const Settings& settings, const Output& output) {
   SetLogLevel(LogLevel::kWarning);
-  bool healthy = true;
-  for (const Check& check : LayersFor(settings)) healthy = Passes(check) && healthy;
+  Findings findings(output);
+  for (const Check& check : LayersFor(settings)) TRY(findings.Try(check));
   if (settings.is_basic() && settings.runs_backend == "native")
-    fmt::print("{:<9}{:<17}basic: {}\n", "WEAKER", "isolation", kWhatBasicGivesUp);
-  if (!healthy) return 1;
+    TRY(findings.Note("WEAKER", "isolation", fmt::format("basic: {}", kWhatBasicGivesUp)));
+  if (!findings.is_healthy()) return findings.Finish();
   for (const Language language : {Language::kPython, Language::kJavaScript}) {
     const Check check{NameOf(language), [&] { return ProbeLanguage(settings, language); },
                       FixForRuns(settings)};
-    healthy = Passes(check) && healthy;
+    TRY(findings.Try(check));
   }
   const StorageOptions& storage = settings.storage;
   const Check database{"database", std::bind_front(ProbeDatabase, storage.database),
                        "correct `database`"};
   const Check blobs{"blobs", std::bind_front(ProbeBucket, storage.blobs),
                     "correct `blobs`, s3.endpoint or the AWS variables; the bucket must exist"};
-  if (!storage.database.empty()) healthy = Passes(database) && healthy;
-  if (!storage.blobs.url.empty()) healthy = Passes(blobs) && healthy;
+  if (!storage.database.empty()) TRY(findings.Try(database));
+  if (!storage.blobs.url.empty()) TRY(findings.Try(blobs));
   const Check workspaces{
       "workspaces", [&] { return ProbeWorkspaces(settings); },
       "as it says above; or set workspaces.enabled = false, since runs work without them"};
-  return Passes(workspaces) && healthy ? 0 : 1;
+  TRY(findings.Try(workspaces));
+  return findings.Finish();
 }
 
 }  // namespace sandlot

@@ -32,9 +32,24 @@ Result<Json> MergeInputs(LocalSession& session, const RunOptions& options, const
   return inputs.EndObject().TakeJson();
 }
 
+Json PresentNode(LocalSession& session, const NodeReport& node, const Output& output) {
+  const std::string subject = "node " + node.id;
+  if (node.last_run) {
+    if (!output.is_json()) PrintTraces(*node.last_run, subject);
+    return session.Collect(*node.last_run, subject, node.id + "/");
+  }
+  if (!output.is_json())
+    fmt::print(stderr, "{}: skipped, since {} failed\n", subject, node.failed_dependency);
+  JsonWriter json;
+  json.BeginObject()
+      .Member("status", "skipped")
+      .Member("failed_dependency", node.failed_dependency);
+  return json.EndObject().TakeJson();
+}
+
 }  // namespace
 
-Result<int> FlowCommand(const Settings& settings, const RunOptions& options) {
+Result<int> FlowCommand(const Settings& settings, const RunOptions& options, const Output& output) {
   Flow flow = TRY(ReadFlow(options.file, settings.limits));
   const auto session = TRY(LocalSession::Start(settings, options.out_dir));
   flow.inputs = TRY(MergeInputs(*session, options, flow.inputs));
@@ -45,18 +60,18 @@ Result<int> FlowCommand(const Settings& settings, const RunOptions& options) {
   }));
 
   JsonWriter outputs;
+  JsonWriter whole;
   outputs.BeginObject();
+  whole.BeginObject().Member("status", report.succeeded() ? "ok" : "error");
+  whole.Key("nodes").BeginObject();
   for (const NodeReport& node : report.nodes) {
-    if (!node.last_run) {
-      fmt::print(stderr, "node {}: skipped, since {} failed\n", node.id, node.failed_dependency);
-      continue;
-    }
-    const Json shown = session->Present(*node.last_run, "node " + node.id, node.id + "/");
-    if (node.last_run->outcome) outputs.Member(node.id, shown);
+    const Json result = PresentNode(*session, node, output);
+    if (result["status"].String() == "ok") outputs.Member(node.id, result["outputs"]);
+    whole.Key(node.id).BeginObject().Splice(result).Member("attempts", node.attempts).EndObject();
   }
   TRY(session->Finish());
-  fmt::print("{}\n", outputs.EndObject().Take());
-  return report.succeeded() ? 0 : 1;
+  return output.Finish(whole.EndObject().EndObject().TakeJson(), outputs.EndObject().Take() + "\n",
+                       report.succeeded() ? 0 : kWorkFailed);
 }
 
 }  // namespace sandlot

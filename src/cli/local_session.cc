@@ -10,7 +10,9 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/served_image.h"
 #include "jail/identity.h"
+#include "run/report_json.h"
 
 namespace sandlot {
 namespace {
@@ -65,7 +67,7 @@ void PrintLines(std::string_view text) {
 
 Result<std::unique_ptr<LocalSession>> LocalSession::Start(const Settings& settings,
                                                           std::string out_dir) {
-  const std::string image = TRY(EnsureLayeredImage(PlanOf(settings)));
+  const std::string image = TRY(EnsureImageAloud(settings));
   SetLogLevel(LogLevel::kError);
   if (!out_dir.empty()) TRY(CreateDirectories(out_dir));
   Settings local = settings;
@@ -133,18 +135,19 @@ Result<> LocalSession::DropPrivileges() {
   return {};
 }
 
-Json LocalSession::Present(const RunReport& report, std::string_view subject,
-                           const std::string& folder) {
+void PrintTraces(const RunReport& report, std::string_view subject) {
   PrintLines(report.stdout_text);
   PrintLines(report.stderr_text);
-  if (!report.outcome) {
-    const RunFailure& failure = report.outcome.error();
-    PrintLines(failure.traceback);
-    PrintLines(fmt::format("{}{}: {}: {}", subject,
-                           failure.line ? fmt::format(":{}", *failure.line) : "",
-                           failure.KindName(), failure.message));
-    return {};
-  }
+  if (report.outcome) return;
+  const RunFailure& failure = report.outcome.error();
+  PrintLines(failure.traceback);
+  PrintLines(fmt::format("{}{}: {}: {}", subject,
+                         failure.line ? fmt::format(":{}", *failure.line) : "", failure.KindName(),
+                         failure.message));
+}
+
+Json LocalSession::Collect(const RunReport& report, std::string_view subject,
+                           const std::string& folder) {
   std::map<std::string, Json, std::less<>> local_references;
   for (const auto* files : {&report.output_files, &report.files}) {
     for (const auto& [file, path] : *files) {
@@ -159,13 +162,23 @@ Json LocalSession::Present(const RunReport& report, std::string_view subject,
       local_references[std::string(FileReference(file).text())] = reference.EndObject().TakeJson();
     }
   }
-  JsonWriter outputs;
-  outputs.BeginObject();
-  for (auto members = report.outcome->Items(); const auto member = members.Next();) {
-    const auto local = local_references.find(member->value.text());
-    outputs.Member(member->name, local != local_references.end() ? local->second : member->value);
+  const auto localized = [&](const Json& value) {
+    const auto local = local_references.find(value.text());
+    return local != local_references.end() ? local->second : value;
+  };
+  JsonWriter json;
+  json.BeginObject().Member("status", report.outcome ? "ok" : "error");
+  if (report.outcome) {
+    json.Key("outputs").BeginObject();
+    for (auto members = report.outcome->Items(); const auto member = members.Next();)
+      json.Member(member->name, localized(member->value));
+    json.EndObject().Key("files").BeginArray();
+    for (const PlacedFile& placed : report.files) json.Value(localized(FileReference(placed.file)));
+    json.EndArray();
   }
-  return outputs.EndObject().TakeJson();
+  WriteTraces(json, report);
+  WriteUsage(json, report.usage);
+  return json.EndObject().TakeJson();
 }
 
 Result<> LocalSession::Finish() {

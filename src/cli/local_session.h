@@ -33,9 +33,9 @@ class LocalSession {
 
   Result<> DropPrivileges();
 
-  // Prints the console and any failure on stderr, and notes the files, to be saved in `folder` of
-  // the out directory. Returns the outputs, with those files' local paths; null after a failure.
-  Json Present(const RunReport& report, std::string_view subject, const std::string& folder);
+  // Notes the run's files, to be saved in `folder` of the out directory. Gives the report as the
+  // API does, but with those files' local paths.
+  Json Collect(const RunReport& report, std::string_view subject, const std::string& folder);
 
   // Saves the files, and removes the data directory.
   Result<> Finish();
@@ -53,5 +53,8 @@ class LocalSession {
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Services> services_;
 };
+
+// The console and any failure, on stderr.
+void PrintTraces(const RunReport& report, std::string_view subject);
 
 }  // namespace sandlot

@@ -133,12 +133,7 @@ class StdioBridge {
 
   Result<DaemonClient> BorrowClient() {
     const std::lock_guard lock(mutex_);
-    if (idle_.empty()) {
-      Result<DaemonClient> fresh = DaemonClient::For(settings_, {.url = url_});
-      if (!fresh)
-        fresh.error().message += ". If no daemon runs yet, start one with `sandlot serve`";
-      return fresh;
-    }
+    if (idle_.empty()) return DaemonClient::For(settings_, {.url = url_});
     DaemonClient client = std::move(idle_.back());
     idle_.pop_back();
     return client;

@@ -8,10 +8,11 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/table.h"
 
 namespace sandlot {
 namespace {
+
+constexpr std::uint64_t kMostProjectConcurrency = 10'000;
 
 // Only `key create` and `project set` may start a data directory; elsewhere it is a mistyped path.
 Result<std::unique_ptr<Database>> OpenExisting(const Settings& settings) {
@@ -22,11 +23,10 @@ Result<std::unique_ptr<Database>> OpenExisting(const Settings& settings) {
 }
 
 Result<int> InProject(const Settings& settings, const ProjectOptions& options,
-                      const std::function<Result<>(Database&)>& use) {
+                      const std::function<Result<int>(Database&)>& use) {
   const auto database = TRY(OpenExisting(settings));
   TRY(Projects(*database).Get(options.project));
-  TRY(use(*database));
-  return 0;
+  return use(*database);
 }
 
 // Never from the command line, which other users and the shell's history can see.
@@ -40,86 +40,127 @@ Result<std::string> ReadSecret() {
   return value;
 }
 
+Json ProjectResult(const Project& project) {
+  JsonWriter json;
+  json.BeginObject().Member("name", project.name).Member("concurrency", project.concurrency);
+  return json.Member("workspaces", project.has_workspaces).EndObject().TakeJson();
+}
+
+Json SecretResult(const Vault::Entry& entry) {
+  JsonWriter json;
+  json.BeginObject().Member("name", entry.name).Member("updated_at", FormatTime(entry.updated_at));
+  return json.EndObject().TakeJson();
+}
+
 }  // namespace
 
-Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options) {
+Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options,
+                             const Output& output) {
   const auto database = TRY(OpenDatabase(settings.storage));
   const Projects projects(*database);
+  AccessKey key;
   if (options.is_for_aws) {
     const Vault vault = TRY(OpenVault(settings.storage, *database));
     TRY(projects.Ensure(options.project));
-    const AccessKey key = TRY(vault.CreateAccessKey(options.project, options.name));
-    fmt::print("AWS_ACCESS_KEY_ID={}\nAWS_SECRET_ACCESS_KEY={}\n", key.id, key.secret);
+    key = TRY(vault.CreateAccessKey(options.project, options.name));
   } else {
-    fmt::print("{}\n", TRY(projects.CreateKey(options.project, options.name)).key);
+    const NewApiKey made = TRY(projects.CreateKey(options.project, options.name));
+    key = {.id = made.entry.id, .secret = made.key};
   }
+  JsonWriter json;
+  json.BeginObject().Member("id", key.id).Member("project", options.project);
+  TRY(output.Finish(
+      json.Member("key", key.secret).EndObject().TakeJson(),
+      options.is_for_aws
+          ? fmt::format("AWS_ACCESS_KEY_ID={}\nAWS_SECRET_ACCESS_KEY={}\n", key.id, key.secret)
+          : key.secret + "\n"));
   fmt::print(stderr, "This key opens the project \"{}\". It cannot be shown again.\n",
              options.project);
   return 0;
 }
 
-Result<int> ListKeysCommand(const Settings& settings, const ProjectOptions& /*options*/) {
+Result<int> ListKeysCommand(const Settings& settings, const ProjectOptions& /*options*/,
+                            const Output& output) {
   const auto database = TRY(OpenExisting(settings));
   const std::vector<ApiKey> keys = TRY(Projects(*database).ListKeys());
   Table table{{"ID", "PROJECT", "CREATED", "LABEL"}};
-  for (const ApiKey& key : keys)
+  std::vector<Json> items;
+  for (const ApiKey& key : keys) {
     table.push_back({key.id, key.project, FormatTime(key.created_at), key.label});
-  PrintTable(table);
-  return 0;
+    JsonWriter json;
+    json.BeginObject().Member("id", key.id).Member("project", key.project);
+    json.Member("label", key.label).Member("created_at", FormatTime(key.created_at));
+    items.push_back(json.EndObject().TakeJson());
+  }
+  return output.Finish(Listing("keys", items), FormatTable(table));
 }
 
-Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& options) {
+Result<int> RevokeKeyCommand(const Settings& settings, const ProjectOptions& options,
+                             const Output& output) {
   const auto database = TRY(OpenExisting(settings));
   TRY(Projects(*database).RevokeKey(options.name));
-  return 0;
+  return output.Finish(DeletionResult());
 }
 
-Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options) {
-  const auto database = TRY(OpenDatabase(settings.storage));
-  const Projects projects(*database);
+Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& options,
+                              const Output& output) {
   if (!options.concurrency && options.workspaces.empty())
     return Invalid("give --concurrency or --workspaces");
+  if (options.concurrency > kMostProjectConcurrency)
+    return Invalid(
+        fmt::format("--concurrency takes a number from 0 to {}", kMostProjectConcurrency));
+  const auto database = TRY(OpenDatabase(settings.storage));
+  const Projects projects(*database);
   if (options.concurrency) TRY(projects.SetConcurrency(options.name, *options.concurrency));
   if (!options.workspaces.empty())
     TRY(projects.AllowWorkspaces(options.name, options.workspaces == "on"));
-  return 0;
+  return output.Finish(ProjectResult(TRY(projects.Get(options.name))));
 }
 
-Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& /*options*/) {
+Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& /*options*/,
+                                const Output& output) {
   const auto database = TRY(OpenExisting(settings));
   const std::vector<Project> projects = TRY(Projects(*database).List());
   Table table{{"PROJECT", "CONCURRENCY", "WORKSPACES"}};
+  std::vector<Json> items;
   for (const Project& project : projects) {
+    items.push_back(ProjectResult(project));
     const std::uint64_t concurrency = project.concurrency;
     table.push_back({project.name,
                      concurrency > 0 ? std::to_string(concurrency) : "runs.project_concurrency",
                      project.has_workspaces ? "on" : "off"});
   }
-  PrintTable(table);
-  return 0;
+  return output.Finish(Listing("projects", items), FormatTable(table));
 }
 
-Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options) {
-  return InProject(settings, options, [&](Database& database) -> Result<> {
+Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& options,
+                             const Output& output) {
+  return InProject(settings, options, [&](Database& database) -> Result<int> {
     const Vault vault = TRY(OpenVault(settings.storage, database));
-    TRY(vault.Put(options.project, options.name, TRY(ReadSecret())));
-    return {};
+    const std::string value = TRY(ReadSecret());
+    return output.Finish(SecretResult(TRY(vault.Put(options.project, options.name, value))));
   });
 }
 
-Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options) {
-  return InProject(settings, options, [&](Database& database) -> Result<> {
+Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& options,
+                               const Output& output) {
+  return InProject(settings, options, [&](Database& database) -> Result<int> {
     const std::vector<Vault::Entry> entries = TRY(Vault(database, "").List(options.project));
     Table table{{"NAME", "UPDATED"}};
-    for (const auto& [name, updated_at] : entries) table.push_back({name, FormatTime(updated_at)});
-    PrintTable(table);
-    return {};
+    std::vector<Json> items;
+    for (const Vault::Entry& entry : entries) {
+      table.push_back({entry.name, FormatTime(entry.updated_at)});
+      items.push_back(SecretResult(entry));
+    }
+    return output.Finish(Listing("secrets", items), FormatTable(table));
   });
 }
 
-Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options) {
-  return InProject(settings, options, [&](Database& database) {
-    return Vault(database, "").Delete(options.project, options.name);
+Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options,
+                                const Output& output) {
+  return InProject(settings, options, [&](Database& database) -> Result<int> {
+    TRY(Vault(database, "").Delete(options.project, options.name));
+    return output.Finish(DeletionResult());
   });
 }
 

@@ -55,7 +55,7 @@ Result<> AddInputs(LocalSession& session, const RunOptions& options, RunRequest&
 
 }  // namespace
 
-Result<int> RunCommand(const Settings& settings, const RunOptions& options) {
+Result<int> RunCommand(const Settings& settings, const RunOptions& options, const Output& output) {
   RunRequest request{.has_network = options.network == "public", .secrets = options.secrets};
   request.code = TRY(ReadTextFile(options.file));
   request.language = TRY(LanguageOf(options));
@@ -70,11 +70,11 @@ Result<int> RunCommand(const Settings& settings, const RunOptions& options) {
   const RunReport report = TRY(Await<RunReport>(session->loop(), [&](RunService::Done done) {
     return session->runs().Submit(std::move(request), std::move(done));
   }));
-  const Json outputs = session->Present(report, options.file, "");
+  if (!output.is_json()) PrintTraces(report, options.file);
+  const Json result = session->Collect(report, options.file, "");
   TRY(session->Finish());
-  if (!report.outcome) return 1;
-  fmt::print("{}\n", outputs.text());
-  return 0;
+  if (!report.outcome) return output.Finish(result, "", kWorkFailed);
+  return output.Finish(result, fmt::format("{}\n", result["outputs"].text()));
 }
 
 }  // namespace sandlot

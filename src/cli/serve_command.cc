@@ -16,6 +16,7 @@
 #include "cli/commands.h"
 #include "cli/platform_doors.h"
 #include "cli/served_image.h"
+#include "cli/service_manager.h"
 #include "cli/services.h"
 #include "cli/workspace_host.h"
 #include "http/listener.h"
@@ -229,6 +230,7 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
       .With("python", versions[Language::kPython])
       .With("node", versions[Language::kJavaScript]);
   if (greet) Greet(listener.address, keys.api);
+  AnnounceReadiness();
   loop.Run();
   services->storage().workers().Drain();  // Their work uses the doors.
   return status;

@@ -1,5 +1,9 @@
 #include "cli/served_image.h"
 
+#include <fmt/core.h>
+
+#include <cstdio>
+
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -11,6 +15,13 @@ namespace {
 std::string MemoryPath(const Settings& settings) { return settings.storage.directory + "/image"; }
 
 }  // namespace
+
+Result<std::string> EnsureImageAloud(const Settings& settings) {
+  const LayerPlan plan = PlanOf(settings);
+  if (!Exists(TRY(LayeredImagePath(plan))))
+    fmt::print(stderr, "Building the guest image. This is done once, and can take minutes.\n");
+  return EnsureLayeredImage(plan);
+}
 
 std::string LastServedImage(const Settings& settings) {
   const std::string id(Trim(ReadFile(MemoryPath(settings)).value_or("")));

@@ -26,6 +26,9 @@ struct ServedImage {
   UniqueFd memory;
 };
 
+// The configured image, for a command. If it must be built, this says so on stderr first.
+Result<std::string> EnsureImageAloud(const Settings& settings);
+
 // Empty if there is none.
 std::string LastServedImage(const Settings& settings);
 

@@ -179,7 +179,7 @@ Result<> ApplyVariable(const std::vector<Setting>& table, std::string_view varia
 }
 
 std::string DefaultDataDirectory() {
-  if (::geteuid() == 0) return "/var/lib/sandlot";
+  if (::geteuid() == 0) return kRootsDataDirectory;
   const std::string data = Environment("XDG_DATA_HOME");
   return (data.empty() ? Environment("HOME") + "/.local/share" : data) + "/sandlot";
 }
@@ -263,9 +263,16 @@ Result<> CheckTogether(const Settings& settings) {
 
 }  // namespace
 
+std::string FindSettingsFile() {
+  std::string directory = ::geteuid() == 0 ? "/etc" : Environment("XDG_CONFIG_HOME");
+  if (directory.empty()) directory = Environment("HOME") + "/.config";
+  const std::string file = directory + "/sandlot/sandlot.toml";
+  return Exists(file) ? file : "";
+}
+
 Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment,
                               const std::string& platform) {
-  Settings settings;
+  Settings settings{.file = file};
   if (!platform.empty()) TRY(ReadPlatform(platform, environment, settings));
   const std::vector<Setting> table = AllSettings(settings);
   if (!file.empty()) TRY(ApplyFile(table, file));
@@ -292,13 +299,6 @@ Result<Settings> LoadSettings(const std::string& file, const std::vector<std::st
 void UseBackend(Settings& settings, const std::string& name) {
   settings.runs_backend = ServesRuns(name) ? name : "native";
   settings.workspaces.backend = ServesWorkspaces(name) ? name : "native";
-}
-
-std::vector<std::string> SettingNames() {
-  Settings settings;
-  std::vector<std::string> names;
-  for (const Setting& setting : AllSettings(settings)) names.emplace_back(setting.name);
-  return names;
 }
 
 }  // namespace sandlot

@@ -27,6 +27,8 @@ namespace sandlot {
 inline constexpr std::array kBackendNames{"native", "docker",      "kubernetes",
                                           "lambda", "opensandbox", "devbox"};
 
+inline constexpr const char* kRootsDataDirectory = "/var/lib/sandlot";
+
 struct NativeWorkspaceSettings {
   std::string disk = "image";
   std::uint64_t running = 1000;
@@ -47,6 +49,7 @@ struct Platform {
 struct Settings {
   bool is_basic() const { return isolation == "basic"; }
 
+  std::string file;  // The one that was read, if any.
   Platform platform;
   std::string isolation = "full";
   bool open_without_key = false;
@@ -82,6 +85,9 @@ struct Settings {
   std::uint64_t first_host_id = 0x7000'0000;
 };
 
+// This user's own, for when none is named. Empty if it does not exist.
+std::string FindSettingsFile();
+
 // `environment` has NAME=VALUE entries; the others may be empty. A platform's own settings come
 // before all of ours.
 Result<Settings> LoadSettings(const std::string& file, const std::vector<std::string>& environment,
@@ -94,8 +100,5 @@ inline LayerPlan PlanOf(const Settings& settings) {
   return {settings.image, settings.packages, settings.network,
           static_cast<std::uint32_t>(settings.first_host_id)};
 }
-
-// Such as "limits.memory_mib".
-std::vector<std::string> SettingNames();
 
 }  // namespace sandlot

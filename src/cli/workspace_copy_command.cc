@@ -8,17 +8,13 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "cli/daemon_client.h"
+#include "image/progress.h"
 #include "workspace/calls.h"
 
 namespace sandlot {
 namespace {
 
 namespace fs = std::filesystem;
-
-void Skip(const std::string& path) {
-  fmt::print(stderr, "sandlot: left out {}, which is neither file nor directory\n",
-             Quoted(ToUtf8(path)));
-}
 
 class Copier {
  public:
@@ -73,7 +69,18 @@ class Copier {
     return {};
   }
 
+  Json Summary() const {
+    JsonWriter json;
+    json.BeginObject().Member("files", files_).Member("bytes", progress_.bytes());
+    return json.Key("left_out").Array(left_out_).EndObject().TakeJson();
+  }
+
  private:
+  void Skip(const std::string& path) {
+    fmt::print(stderr, "sandlot: left out {}, which is neither file nor directory\n",
+               Quoted(left_out_.emplace_back(ToUtf8(path))));
+  }
+
   std::string Url(std::string_view action, std::string_view query = "") const {
     return fmt::format("{}/{}?chat={}&{}", route_, action, PercentEncode(chat_), query);
   }
@@ -91,7 +98,11 @@ class Copier {
       const UniqueFd file = TRY(Open(from, O_RDONLY));
       const std::string url =
           Url("files/" + PercentEncode(to), fmt::format("mode={:o}", status.st_mode & ACCESSPERMS));
-      TRY(client_.Call({.method = "PUT", .url = url, .file = file.get()}));
+      TRY(client_.Call({.method = "PUT",
+                        .url = url,
+                        .file = file.get(),
+                        .on_file_read = [this](std::size_t size) { progress_.Add(size); }}));
+      ++files_;
     } else {
       Skip(from);
     }
@@ -103,8 +114,11 @@ class Copier {
         entry["type"].String() == "file" && entry["mode"].String().find_first_of("1357") == 0;
     return SaveWhole(to, is_program ? 0777 : 0666, [&](int file) -> Result<> {
       TRY(client_.Call(
-          {.url = Url("files/" + PercentEncode(from)),
-           .on_body = [&](std::string_view bytes) { return WriteAll(file, bytes, to.native()); }}));
+          {.url = Url("files/" + PercentEncode(from)), .on_body = [&](std::string_view bytes) {
+             progress_.Add(bytes.size());
+             return WriteAll(file, bytes, to.native());
+           }}));
+      ++files_;
       return {};
     });
   }
@@ -112,6 +126,9 @@ class Copier {
   DaemonClient& client_;
   std::string route_;
   std::string chat_;
+  Progress progress_{"Copying", Progress::Start::kQuiet};
+  std::uint64_t files_ = 0;
+  std::vector<std::string> left_out_;
 };
 
 bool IsRemote(const std::string& place) {
@@ -121,7 +138,7 @@ bool IsRemote(const std::string& place) {
 }  // namespace
 
 Result<int> CopyWithWorkspaceCommand(const Settings& settings,
-                                     const WorkspaceCommandOptions& options) {
+                                     const WorkspaceCommandOptions& options, const Output& output) {
   const std::string& from = options.from;
   const std::string& to = options.to;
   const bool is_upload = IsRemote(to);
@@ -129,6 +146,8 @@ Result<int> CopyWithWorkspaceCommand(const Settings& settings,
     return Invalid(
         "one of the two must be WORKSPACE:PATH; start a local path that has a colon with ./");
   }
+  // Before a workspace is made for it.
+  if (is_upload && !Exists(from)) return SystemError("read", from);
   const std::string& remote = is_upload ? to : from;
   const std::string path = remote.substr(remote.find(':') + 1);
   DaemonClient client = TRY(DaemonClient::For(settings, options));
@@ -137,7 +156,7 @@ Result<int> CopyWithWorkspaceCommand(const Settings& settings,
       TRY(client.RouteOf(remote.substr(0, remote.find(':')), is_upload ? kCreate : kFail));
   Copier copier(client, std::move(route), options.chat);
   TRY(is_upload ? copier.Upload(from, path) : copier.Download(path, to));
-  return 0;
+  return output.Finish(copier.Summary());
 }
 
 }  // namespace sandlot

@@ -98,8 +98,8 @@ Result<int> Converse(HttpClient& http, std::string received) {
 
 }  // namespace
 
-Result<int> WorkspaceShellCommand(const Settings& settings,
-                                  const WorkspaceCommandOptions& options) {
+Result<int> WorkspaceShellCommand(const Settings& settings, const WorkspaceCommandOptions& options,
+                                  const Output& /*output*/) {
   DaemonClient client = TRY(DaemonClient::For(settings, options));
   const std::string route =
       TRY(client.RouteOf(options.workspace, DaemonClient::IfMissing::kCreate));

@@ -57,6 +57,7 @@ std::size_t TakeHeadLine(char* bytes, std::size_t /*one*/, std::size_t size, voi
 std::size_t GiveBody(char* buffer, std::size_t /*one*/, std::size_t room, void* context) {
   auto& exchange = *static_cast<Exchange*>(context);
   const ssize_t size = ::read(exchange.source, buffer, room);
+  if (size > 0 && exchange.request.on_file_read) exchange.request.on_file_read(size);
   if (size >= 0) return size;
   exchange.outcome = SystemError("read the file");
   return CURL_READFUNC_ABORT;

@@ -18,6 +18,7 @@ struct ClientRequest {
   HttpHeaders headers;
   std::string body;
   int file = -1;  // To be read for the body instead.
+  std::function<void(std::size_t bytes)> on_file_read;
   // Or this makes it, on another thread. If it fails, the body is cut short.
   std::function<Result<>(const ByteSink&)> produce;
   ByteSink on_body;                 // Takes the body of a 2xx reply as it arrives,

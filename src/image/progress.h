@@ -12,9 +12,13 @@ namespace sandlot {
 
 class Progress {
  public:
-  explicit Progress(std::string step) : step_(std::move(step)) {
-    fmt::print(stderr, "{}\n", step_);
+  enum class Start : std::uint8_t { kAnnounced, kQuiet };  // The second is for what is often quick.
+
+  explicit Progress(std::string step, Start start = Start::kAnnounced) : step_(std::move(step)) {
+    if (start == Start::kAnnounced) fmt::print(stderr, "{}\n", step_);
   }
+
+  std::uint64_t bytes() const { return bytes_; }
 
   void Add(std::size_t bytes) {
     bytes_ += bytes;

@@ -46,6 +46,7 @@ def environment(**settings):
         or name.startswith(("SANDLOT_AWS_", "SANDLOT_BACKEND", "SANDLOT_DEVBOX_", "SANDLOT_IMAGE_",
                             "SANDLOT_OPENSANDBOX_", "SANDLOT_RUNS_"))
     }
+    settings = {"config": os.devnull} | settings  # Not that of an installed package.
     ours = {f"SANDLOT_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
     return inherited | ours
 
@@ -206,7 +207,10 @@ class Daemon:
                 return str(database.execute(sql).fetchall()[0][0])
 
     def stored_bytes(self):
-        return b"".join(p.read_bytes() for p in (self.directory / "data").rglob("*") if p.is_file())
+        """Without workspaces' disks, whose holes would be read as 10 GiB each."""
+        data = self.directory / "data"
+        return b"".join(path.read_bytes() for path in data.rglob("*")
+                        if path.is_file() and not path.is_relative_to(data / "workspaces"))
 
     def call(self, method, path, body=None, **headers):
         named = {name.replace("_", "-"): value for name, value in headers.items()}

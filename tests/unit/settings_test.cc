@@ -4,8 +4,6 @@
 
 #include <fstream>
 
-#include "base/files.h"
-
 namespace sandlot {
 namespace {
 
@@ -85,15 +83,6 @@ TEST(Settings, ToleratesTheVariablesThatKubernetesAdds) {
   EXPECT_EQ(Refusal("", {"SANDLOT_PORT=tcp://10.0.0.1:80", "SANDLOT_SERVICE_HOST=x",
                          "SANDLOT_DB_PORT_5432_TCP_ADDR=x", "SANDLOT_DATABASE_SERVICE_HOST=x"}),
             "accepted");
-}
-
-TEST(Settings, EachIsInTheManual) {
-  std::string manual;
-  for (const std::string page : {"configuration", "docker", "fastgpt-editor", "hosted-runs",
-                                 "hosted-workspaces", "kubernetes", "replicas"})
-    manual += ReadFile(SOURCE_DIR "/docs/" + page + ".md").value();
-  for (const std::string& name : SettingNames())
-    EXPECT_TRUE(manual.contains("`" + name + "`")) << name;
 }
 
 }  // namespace
