@@ -49,3 +49,6 @@ add_subdirectory(src)
 add_subdirectory(guest/agent)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
+
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)

@@ -17,8 +17,9 @@ RUN printf '#!/bin/sh\nshift\nexec "$@"\n' >/usr/local/bin/unshare \
  && plain=$(/src/build/sandlot image build) \
  && SANDLOT_IMAGE_NODE=/opt/node /src/build/sandlot image build \
  && rm -r "$plain" "$plain.about" \
- && install -s /src/build/sandlot /out/sandlot \
- && objdump -p /out/sandlot | awk '$1 == "NEEDED" { print "*/" $2 }' | xargs dpkg -S \
+ && DESTDIR=/out cmake --install /src/build --strip \
+ && DESTDIR=/out cmake --install /src/build --component container \
+ && objdump -p /src/build/sandlot | awk '$1 == "NEEDED" { print "*/" $2 }' | xargs dpkg -S \
   | cut -d: -f1 | sort -u >/out/libraries
 
 FROM ${BASE}
@@ -29,10 +30,7 @@ RUN apt-get -qq update \
  && rm -r /var/lib/apt/lists/*
 COPY --from=build /out/images /usr/share/sandlot/images
 COPY --from=node /opt/node /opt/node
-COPY --from=build /out/sandlot /usr/local/bin/sandlot
-COPY deploy/entrypoint /usr/local/bin/sandlot-entrypoint
-COPY deploy/from-guest-image /usr/local/bin/node
-COPY deploy/from-guest-image /usr/local/bin/curl
+COPY --from=build /out/usr/local /usr/local
 ENV SANDLOT_IMAGE_DIRECTORY=/usr/share/sandlot/images \
     SANDLOT_IMAGE_NODE=/opt/node \
     SANDLOT_SERVER_LISTEN=0.0.0.0:7263 \

@@ -3,9 +3,11 @@
 import hashlib
 import io
 import json
+import os
 import re
 import subprocess
 import tarfile
+import tempfile
 
 from archives import tar
 from harness import KEY, ROOT, SANDLOT, Daemon
@@ -23,13 +25,16 @@ def server_image():
     libraries = re.findall(r"/lib\S+", linked)
     recipe = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
     layer = io.BytesIO()
-    with tarfile.open(fileobj=layer, mode="w", dereference=True) as writer:
+    with tarfile.open(fileobj=layer, mode="w", dereference=True) as writer, \
+            tempfile.TemporaryDirectory() as out:
         for path in {*programs, *libraries, "/etc/passwd", "/etc/nsswitch.conf"}:
             writer.add(path)
         writer.add("/tmp", recursive=False)
-        writer.add(SANDLOT, "usr/local/bin/sandlot")
-        for source, target in re.findall(r"^COPY (deploy/\S+) /(\S+)", recipe, re.M):
-            writer.add(ROOT / source, target)
+        for options in re.findall(r"DESTDIR=/out cmake --install /src/build([^&]*)", recipe):
+            subprocess.run(["cmake", "--install", ROOT / "build", *options.split()], check=True,
+                           env=os.environ | {"DESTDIR": out}, capture_output=True)
+        source, target = re.search(r"^COPY --from=build /out(/usr\S*) (\S+)", recipe, re.M).groups()
+        writer.add(out + source, target)
     last = {line.split()[0]: line.split(None, 1)[1] for line in recipe.splitlines() if line}
     # A test that wants it mounts it too. The rest share the default image with the other tests.
     variables = last["ENV"].split()
