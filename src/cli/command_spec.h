@@ -30,6 +30,7 @@ struct Parameter {
   std::vector<std::string_view> choices;  // In any letter case.
   std::string_view variable;              // Stands in for an option that is not given.
   bool may_be_omitted = false;            // Options always may.
+  bool has_synonyms = false;              // Of its choices, which the command then checks.
 };
 
 // A group has `commands`, which take its parameters too. Any other has `run` or `describe`.

@@ -58,7 +58,8 @@ void Declare(CLI::App& app, const Parameter& parameter) {
     option->check(PlainNumber("0123456789.eE+-"));
   if (std::holds_alternative<std::optional<std::uint64_t>*>(parameter.target))
     option->check(PlainNumber("0123456789"));
-  if (!parameter.choices.empty()) option->transform(OneOf(parameter.choices));
+  if (!parameter.choices.empty() && !parameter.has_synonyms)
+    option->transform(OneOf(parameter.choices));
   if (!parameter.variable.empty()) option->envname(std::string(parameter.variable));
 }
 

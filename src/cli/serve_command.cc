@@ -28,7 +28,7 @@ namespace {
 
 void Greet(std::string_view address, std::string_view api_key) {
   fmt::print(R"(
-Sandlot is serving at http://{0}
+Sandlot is serving at http://{0} (open that in a browser for its console)
 API key: {1}
 
 Try it:

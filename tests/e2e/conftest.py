@@ -117,9 +117,20 @@ def images():
 
 
 @pytest.fixture(scope="session")
-def two_images():
+def directory_of_two_images():
     with image_directory(OTHER_IMAGE) as setting:
         yield setting
+
+
+@pytest.fixture
+def two_images(directory_of_two_images):
+    """Tests share the directory, so each leaves it as it was."""
+    directory = Path(directory_of_two_images["image_directory"])
+    before = set(directory.iterdir())
+    yield directory_of_two_images
+    for name in directory.glob("name-*"):
+        name.unlink()
+    assert set(directory.iterdir()) == before
 
 
 @pytest.fixture
