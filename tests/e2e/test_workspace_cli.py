@@ -38,7 +38,7 @@ def test_exec_list_stop_and_rm(cli):
     assert cli("exec", "shop/ann/own", "--language", "python", "print(1)").stdout == "1\n"
     for synonym, script in ("bash", "echo 2"), ("SH", "echo 2"), ("node", "console.log(2)"):
         assert cli("exec", "shop/ann/own", "--language", synonym, script).stdout == "2\n"
-    assert "shell, python or" in cli("exec", "shop/ann/own", "--language", "perl", "1").stderr
+    assert "python" in cli("exec", "shop/ann/own", "--language", "perl", "1", status=2).stderr
     assert "more than" in cli("exec", "shop/ann", "--timeout=.1", "sleep 9", status=124).stderr
 
     shared, state = cli("stop", "shop/ann").stdout.split()
