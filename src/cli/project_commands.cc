@@ -40,18 +40,6 @@ Result<std::string> ReadSecret() {
   return value;
 }
 
-Json ProjectResult(const Project& project) {
-  JsonWriter json;
-  json.BeginObject().Member("name", project.name).Member("concurrency", project.concurrency);
-  return json.Member("workspaces", project.has_workspaces).EndObject().TakeJson();
-}
-
-Json SecretResult(const Vault::Entry& entry) {
-  JsonWriter json;
-  json.BeginObject().Member("name", entry.name).Member("updated_at", FormatTime(entry.updated_at));
-  return json.EndObject().TakeJson();
-}
-
 }  // namespace
 
 Result<int> CreateKeyCommand(const Settings& settings, const ProjectOptions& options,
@@ -87,10 +75,7 @@ Result<int> ListKeysCommand(const Settings& settings, const ProjectOptions& /*op
   std::vector<Json> items;
   for (const ApiKey& key : keys) {
     table.push_back({key.id, key.project, FormatTime(key.created_at), key.label});
-    JsonWriter json;
-    json.BeginObject().Member("id", key.id).Member("project", key.project);
-    json.Member("label", key.label).Member("created_at", FormatTime(key.created_at));
-    items.push_back(json.EndObject().TakeJson());
+    items.push_back(key.ToJson());
   }
   return output.Finish(Listing("keys", items), FormatTable(table));
 }
@@ -114,7 +99,7 @@ Result<int> SetProjectCommand(const Settings& settings, const ProjectOptions& op
   if (options.concurrency) TRY(projects.SetConcurrency(options.name, *options.concurrency));
   if (!options.workspaces.empty())
     TRY(projects.AllowWorkspaces(options.name, options.workspaces == "on"));
-  return output.Finish(ProjectResult(TRY(projects.Get(options.name))));
+  return output.Finish(TRY(projects.Get(options.name)).ToJson());
 }
 
 Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& /*options*/,
@@ -124,7 +109,7 @@ Result<int> ListProjectsCommand(const Settings& settings, const ProjectOptions& 
   Table table{{"PROJECT", "CONCURRENCY", "WORKSPACES"}};
   std::vector<Json> items;
   for (const Project& project : projects) {
-    items.push_back(ProjectResult(project));
+    items.push_back(project.ToJson());
     const std::uint64_t concurrency = project.concurrency;
     table.push_back({project.name,
                      concurrency > 0 ? std::to_string(concurrency) : "runs.project_concurrency",
@@ -138,7 +123,7 @@ Result<int> SetSecretCommand(const Settings& settings, const ProjectOptions& opt
   return InProject(settings, options, [&](Database& database) -> Result<int> {
     const Vault vault = TRY(OpenVault(settings.storage, database));
     const std::string value = TRY(ReadSecret());
-    return output.Finish(SecretResult(TRY(vault.Put(options.project, options.name, value))));
+    return output.Finish(TRY(vault.Put(options.project, options.name, value)).ToJson());
   });
 }
 
@@ -150,7 +135,7 @@ Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& o
     std::vector<Json> items;
     for (const Vault::Entry& entry : entries) {
       table.push_back({entry.name, FormatTime(entry.updated_at)});
-      items.push_back(SecretResult(entry));
+      items.push_back(entry.ToJson());
     }
     return output.Finish(Listing("secrets", items), FormatTable(table));
   });

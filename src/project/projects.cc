@@ -1,6 +1,7 @@
 #include "project/projects.h"
 
 #include "base/crypto.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 
 namespace sandlot {
@@ -23,6 +24,18 @@ Project ProjectOf(const SqlRow& row) {
 }
 
 }  // namespace
+
+Json Project::ToJson() const {
+  JsonWriter json;
+  json.BeginObject().Member("name", name).Member("concurrency", concurrency);
+  return json.Member("workspaces", has_workspaces).EndObject().TakeJson();
+}
+
+Json ApiKey::ToJson() const {
+  JsonWriter json;
+  json.BeginObject().Member("id", id).Member("project", project).Member("label", label);
+  return json.Member("created_at", FormatTime(created_at)).EndObject().TakeJson();
+}
 
 Result<Project> Projects::Get(const std::string& name) const {
   const SqlRows rows = TRY(database_.Query(SelectProjects("WHERE name = ?"), {name}));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "store/database.h"
 
 namespace sandlot {
@@ -13,6 +14,8 @@ namespace sandlot {
 inline constexpr std::string_view kDefaultProject = "default";
 
 struct Project {
+  Json ToJson() const;
+
   std::string name{kDefaultProject};
   std::uint64_t concurrency = 0;  // 0 for runs.project_concurrency.
   bool has_workspaces = true;
@@ -20,6 +23,8 @@ struct Project {
 };
 
 struct ApiKey {
+  Json ToJson() const;
+
   std::string id;
   std::string project;
   std::string label;

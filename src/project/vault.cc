@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
+#include "base/json_writer.h"
 #include "base/text.h"
 
 namespace sandlot {
@@ -35,6 +36,12 @@ Result<> Check(const std::string& name, std::string_view value) {
 }
 
 }  // namespace
+
+Json Vault::Entry::ToJson() const {
+  JsonWriter json;
+  json.BeginObject().Member("name", name).Member("updated_at", FormatTime(updated_at));
+  return json.EndObject().TakeJson();
+}
 
 Result<> Vault::CheckKey(Opener opener) const {
   const auto fits = [this](const SqlRows& rows) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "store/database.h"
 
 namespace sandlot {
@@ -23,6 +24,8 @@ struct AccessKey {
 class Vault {
  public:
   struct Entry {
+    Json ToJson() const;
+
     std::string name;
     WallTime updated_at;
   };

@@ -1,7 +1,5 @@
 // These take the root key: with a project's, whoever had seen one could make more that outlive it.
 
-#include <algorithm>
-
 #include "api/native/agent_calls.h"
 #include "base/json_members.h"
 #include "base/text.h"
@@ -11,17 +9,12 @@ namespace {
 
 constexpr std::size_t kLongestLabel = 200;
 
-JsonWriter& WriteKey(JsonWriter& json, const ApiKey& key) {
-  json.Member("id", key.id).Member("project", key.project).Member("label", key.label);
-  return json.Member("created_at", FormatTime(key.created_at));
-}
-
 Result<HttpResponse> ListKeys(const Projects& projects, const HttpRequest& request) {
   TRY(ParseParameters(request, {}));
   const std::vector<ApiKey> keys = TRY(projects.ListKeys());
   JsonWriter json;
   json.BeginObject().Key("keys").BeginArray();
-  for (const ApiKey& key : keys) WriteKey(json.BeginObject(), key).EndObject();
+  for (const ApiKey& key : keys) json.Value(key.ToJson());
   return HttpResponse{.body = json.EndArray().EndObject().Take()};
 }
 
@@ -36,9 +29,8 @@ Result<HttpResponse> PostKey(const Projects& projects, HttpRequest& request) {
     return Invalid("label may have " + std::to_string(kLongestLabel) + " characters, and no NUL");
   const NewApiKey made = TRY(projects.CreateKey(project, label));
   JsonWriter json;
-  return HttpResponse{
-      .body = WriteKey(json.BeginObject(), made.entry).Member("key", made.key).EndObject().Take(),
-      .headers = {{"Cache-Control", "no-store"}}};
+  json.BeginObject().Splice(made.entry.ToJson()).Member("key", made.key).EndObject();
+  return HttpResponse{.body = json.Take(), .headers = {{"Cache-Control", "no-store"}}};
 }
 
 Result<HttpResponse> DeleteKey(const Projects& projects, const HttpRequest& request) {
@@ -51,10 +43,7 @@ Result<HttpResponse> ListProjects(const Projects& projects, const HttpRequest& r
   const std::vector<Project> all = TRY(projects.List());
   JsonWriter json;
   json.BeginObject().Key("projects").BeginArray();
-  for (const Project& project : all) {
-    json.BeginObject().Member("name", project.name).Member("concurrency", project.concurrency);
-    json.Member("workspaces", project.has_workspaces).EndObject();
-  }
+  for (const Project& project : all) json.Value(project.ToJson());
   return HttpResponse{.body = json.EndArray().EndObject().Take()};
 }
 

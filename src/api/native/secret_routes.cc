@@ -4,25 +4,19 @@
 namespace sandlot {
 namespace {
 
-JsonWriter& WriteEntry(JsonWriter& json, const Vault::Entry& entry) {
-  json.BeginObject().Member("name", entry.name);
-  return json.Member("updated_at", FormatTime(entry.updated_at)).EndObject();
-}
-
 Result<HttpResponse> PutSecret(const Vault& vault, HttpRequest& request) {
   const Result<Json> body = Json::Parse(std::move(request.body), 2);
   if (!body) return Invalid(R"(the body must be JSON: {"value": "..."})");
   const std::string value = TRY(TRY(JsonMembers::Of(*body, "", {"value"})).RequiredString("value"));
   const Vault::Entry entry = TRY(vault.Put(ProjectOf(request).name, request.captures[0], value));
-  JsonWriter json;
-  return HttpResponse{.body = WriteEntry(json, entry).Take()};
+  return HttpResponse{.body = std::string(entry.ToJson().text())};
 }
 
 Result<HttpResponse> ListSecrets(const Vault& vault, const HttpRequest& request) {
   const std::vector<Vault::Entry> entries = TRY(vault.List(ProjectOf(request).name));
   JsonWriter json;
   json.BeginObject().Key("secrets").BeginArray();
-  for (const Vault::Entry& entry : entries) WriteEntry(json, entry);
+  for (const Vault::Entry& entry : entries) json.Value(entry.ToJson());
   return HttpResponse{.body = json.EndArray().EndObject().Take()};
 }
 
