@@ -176,9 +176,12 @@ def test_errors_take_lambdas_shapes(aws, name, code, error_type, message):
 
 
 @pytest.mark.jail
-def test_memory_is_the_functions_own(aws):
+def test_memory_is_the_functions_own(sdk, start_daemon):
+    # An emulated CPU can take longer than the usual cap to fill that much.
+    aws = Lambda(sdk, start_daemon(lambda_timeout_seconds=120)).of_project("own")
     aws.create("f", {
-        "index.py": "def handler(mib, _): return len(bytearray(b'x') * (mib << 20)) >> 20"})
+        "index.py": "def handler(mib, _): return len(bytearray(b'x') * (mib << 20)) >> 20"},
+        Timeout=120)
     for memory, fits, is_too_much in (512, 400, 520), (128, 100, 140), (256, 200, 270):
         aws.ok("UpdateFunctionConfiguration", FunctionName="f", MemorySize=memory)
         assert aws.result("f", fits) == fits
