@@ -6,18 +6,37 @@
 #include <memory>
 #include <vector>
 
+#include "base/crypto.h"
 #include "base/files.h"
 #include "base/json_writer.h"
 #include "base/process.h"
 #include "connection.h"
+#include "image/catalog.h"
 
 namespace sandlot::bench {
 namespace {
 
-Result<> Spawn(std::vector<std::string> command, const std::string& root, long n) {
+constexpr std::array kGuestEnvironment{"OPENBLAS_NUM_THREADS=1", "LANG=C.UTF-8"};
+
+std::vector<std::string> WithInputs(std::vector<std::string> command, long n) {
   command.push_back(fmt::format(kInputs, n));
-  const std::string printed = TRY(OutputOf(command, root));
+  return command;
+}
+
+Result<> CheckPrinted(const std::string& printed, long n) {
   return CheckTotal(Json::Parse(printed, 8).value_or(Json()), n, printed);
+}
+
+Result<> Spawn(const std::vector<std::string>& command, const std::string& root, long n) {
+  return CheckPrinted(TRY(OutputOf(WithInputs(command, n), root)), n);
+}
+
+// The interpreter's command, as the arguments of `wrapper`.
+Client WrappedClient(const Workload& workload, const std::string& image,
+                     std::vector<std::string> wrapper) {
+  const std::vector<std::string> interpreter = InterpreterCommand(workload, image);
+  wrapper.insert(wrapper.end(), interpreter.begin(), interpreter.end());
+  return std::bind_front(Spawn, std::move(wrapper), "");
 }
 
 }  // namespace
@@ -29,7 +48,7 @@ Result<> CheckTotal(const Json& outputs, long n, std::string_view reply) {
 
 std::vector<std::string> InterpreterCommand(const Workload& workload, const std::string& image) {
   const std::string code(workload.code);
-  if (workload.language == "python") {
+  if (workload.is_python()) {
     return {"/usr/bin/python3", "-c",
             code +
                 "import json, sys, types\n"
@@ -42,7 +61,7 @@ std::vector<std::string> InterpreterCommand(const Workload& workload, const std:
 }
 
 Result<std::string> OutputOf(const std::vector<std::string>& command, const std::string& root) {
-  const std::vector<std::string> environment{"OPENBLAS_NUM_THREADS=1", "LANG=C.UTF-8"};
+  const std::vector<std::string> environment(kGuestEnvironment.begin(), kGuestEnvironment.end());
   const std::vector<char*> argv = ExecArray(command);
   const std::vector<char*> envp = ExecArray(environment);
   std::array<int, 2> ends{};
@@ -84,17 +103,55 @@ Client SpawnClient(const Workload& workload, const std::string& image) {
   return std::bind_front(Spawn, InterpreterCommand(workload, image), image);
 }
 
-Client WrappedClient(const Workload& workload, const std::string& image,
-                     std::vector<std::string> wrapper) {
-  const std::vector<std::string> interpreter = InterpreterCommand(workload, image);
-  wrapper.insert(wrapper.end(), interpreter.begin(), interpreter.end());
-  return std::bind_front(Spawn, std::move(wrapper), "");
-}
-
 Client BubblewrapClient(const Workload& workload, const std::string& image) {
   return WrappedClient(workload, image,
                        {"/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", image,
                         "/", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"});
+}
+
+Client RuncClient(const Workload& workload, const std::string& image, const std::string& scratch) {
+  return [bundle = RuncBundle::Make(image, scratch),
+          command = InterpreterCommand(workload, image)](long n) -> Result<> {
+    if (!bundle) return std::unexpected(bundle.error());
+    return CheckPrinted(TRY(bundle->Run(WithInputs(command, n))), n);
+  };
+}
+
+Result<Client> DockerClient(const Workload& workload, const std::string& image) {
+  const auto docker = [](const std::vector<std::string>& arguments) {
+    std::vector<std::string> command{"/usr/bin/env", "PATH=/usr/bin",
+                                     "DOCKER_HOST=" + Environment("DOCKER_HOST"), "docker"};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    return command;
+  };
+  const std::string images = TRY(OutputOf(
+      docker({"images", "--quiet", fmt::format("localhost/sandlot:{}-*", ImageId(image))})));
+  return WrappedClient(
+      workload, image,
+      docker({"run", "--rm", "--network=none", images.substr(0, images.find('\n'))}));
+}
+
+Result<RuncBundle> RuncBundle::Make(const std::string& image, const std::string& scratch) {
+  RuncBundle bundle;
+  bundle.name_ = "bench-" + RandomHex(6);
+  bundle.directory_ = scratch + "/" + bundle.name_;
+  bundle.image_ = image;
+  TRY(CreateDirectories(bundle.directory_));
+  TRY(RunProgram({"runc", "spec", "--bundle", bundle.directory_}));
+  bundle.usual_ = TRY(Json::Parse(TRY(ReadFile(bundle.directory_ + "/config.json")), 16));
+  return bundle;
+}
+
+Result<std::string> RuncBundle::Run(const std::vector<std::string>& command) const {
+  JsonWriter json;
+  // It merges members that come twice.
+  json.BeginObject().Splice(usual_).Key("root").BeginObject().Member("path", image_).EndObject();
+  json.Key("process").BeginObject().Member("terminal", false);
+  json.Key("env").Array(kGuestEnvironment).Key("args").Array(command).EndObject().EndObject();
+  TRY(WriteAll(TRY(Open(directory_ + "/config.json", O_WRONLY | O_TRUNC)).get(), json.Take(),
+               "the bundle"));
+  return OutputOf(
+      {"/usr/sbin/runc", "--root", directory_ + "/state", "run", "--bundle", directory_, name_});
 }
 
 }  // namespace sandlot::bench

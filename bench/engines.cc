@@ -55,13 +55,13 @@ Result<> CompareWithEngine(const Options& options, const std::string& backend,
   for (const Workload& workload : {kWorkloads[0], kWorkloads[1]}) {
     if (!workload.name.contains(options.only)) continue;
     long n = 0;
-    std::vector<Job> jobs;
+    std::vector<Step> steps;
     const Client theirs = TRY(baseline.make(workload));
     for (const Client& client :
          {theirs, SandlotClient(workload, warm->port()), SandlotClient(workload, cold->port())})
-      jobs.push_back({[client, &n] { return client(++n); }, settle});
+      steps.push_back({[client, &n] { return client(++n); }, settle});
     const std::vector<Milliseconds> times =
-        TRY(Medians(jobs, static_cast<int>(std::ceil(options.seconds))));
+        TRY(Medians(steps, static_cast<int>(std::ceil(options.seconds))));
     PrintRatio(fmt::format("{}, from the pool", workload.name), times[1], baseline.name, times[0]);
     PrintRatio("With no pool", times[2], baseline.name, times[0]);
   }
@@ -93,19 +93,7 @@ Result<> RunInPod(KubeAccess& access, const std::string& image, std::vector<std:
 }  // namespace
 
 Result<> MeasureDocker(const Options& options) {
-  const auto make = [&](const Workload& workload) -> Result<Client> {
-    const auto docker = [](const std::vector<std::string>& arguments) {
-      std::vector<std::string> command{"/usr/bin/env", "PATH=/usr/bin",
-                                       "DOCKER_HOST=" + Environment("DOCKER_HOST"), "docker"};
-      command.insert(command.end(), arguments.begin(), arguments.end());
-      return command;
-    };
-    const std::string images = TRY(OutputOf(docker(
-        {"images", "--quiet", fmt::format("localhost/sandlot:{}-*", ImageId(options.image))})));
-    return WrappedClient(
-        workload, options.image,
-        docker({"run", "--rm", "--network=none", images.substr(0, images.find('\n'))}));
-  };
+  const auto make = [&](const Workload& workload) { return DockerClient(workload, options.image); };
   return CompareWithEngine(options, "docker", {"`docker run --rm`", make});
 }
 

@@ -46,6 +46,14 @@ Milliseconds Sample::Percentile(double fraction) const {
   return latencies.at(static_cast<std::size_t>(fraction * static_cast<double>(latencies.size())));
 }
 
+Sample& Sample::operator+=(const Sample& more) {
+  latencies.insert(latencies.end(), more.latencies.begin(), more.latencies.end());
+  std::ranges::sort(latencies);
+  elapsed += more.elapsed;
+  cpu += more.cpu;
+  return *this;
+}
+
 Result<Sample> Measure(const std::vector<Client>& clients, Seconds duration, Seconds pause) {
   const Seconds busy_before = BusyTime();
   const auto start = Clock::now();

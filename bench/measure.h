@@ -29,6 +29,7 @@ std::vector<Client> Clients(std::size_t count, const std::function<Client()>& ma
 struct Sample {
   double Rate() const { return static_cast<double>(latencies.size()) / elapsed.count(); }
   Milliseconds Percentile(double fraction) const;
+  Sample& operator+=(const Sample& more);
 
   std::vector<Milliseconds> latencies;  // Sorted.
   Seconds elapsed{};

@@ -55,10 +55,10 @@ Result<> PrintWorkspaceCosts(const Options& options, PostgresConnection& databas
     TRY(connection.Get("/v1/workspaces?limit=50"));
     return {};
   };
-  const std::vector<Job> jobs{
+  const std::vector<Step> steps{
       {std::bind_front(&Driver::Exec, &driver), std::bind_front(&Driver::Stop, &driver)}, {list}};
   const auto turns = static_cast<int>(std::ceil(2 * options.seconds));
-  const std::vector<Milliseconds> alone = TRY(Medians(jobs, turns));
+  const std::vector<Milliseconds> alone = TRY(Medians(steps, turns));
   TRY(driver.Stop());
   const std::uint64_t count = options.Scaled(100'000);
   TRY(database.Query(fmt::format(R"(INSERT INTO workspaces SELECT (jsonb_populate_record(w,
@@ -66,7 +66,7 @@ Result<> PrintWorkspaceCosts(const Options& options, PostgresConnection& databas
       ANALYZE workspaces)",
                                  count),
                      {}, kSqlPatience));
-  const std::vector<Milliseconds> among = TRY(Medians(jobs, turns));
+  const std::vector<Milliseconds> among = TRY(Medians(steps, turns));
   const SqlRows sizes =
       TRY(database.Query("SELECT pg_total_relation_size('runs') / (SELECT count(*) FROM runs), "
                          "pg_total_relation_size('workspaces') / (SELECT count(*) FROM workspaces)",

@@ -40,14 +40,14 @@ void PrintRatioHeader(std::string_view subject) {
              subject);
 }
 
-Result<std::vector<Milliseconds>> Medians(const std::vector<Job>& jobs, int turns) {
-  std::vector<Sample> samples(jobs.size());
+Result<std::vector<Milliseconds>> Medians(const std::vector<Step>& steps, int turns) {
+  std::vector<Sample> samples(steps.size());
   for (int turn = -1; turn < turns; ++turn) {
-    for (std::size_t i = 0; i < jobs.size(); ++i) {
-      TRY(jobs[i].before());
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      TRY(steps[i].before());
       std::this_thread::sleep_for(Milliseconds(30));
       const auto start = Clock::now();
-      TRY(jobs[i].timed());
+      TRY(steps[i].timed());
       if (turn >= 0) samples[i].latencies.emplace_back(Clock::now() - start);
     }
   }

@@ -27,13 +27,14 @@ class Driver {
   int count_ = 0;
 };
 
-struct Job {
+struct Step {
   std::function<Result<>()> timed;
   std::function<Result<>()> before = [] { return Result<>(); };
 };
 
-// The jobs take turns, so that the machine's drift falls on all alike. A first turn is not counted.
-Result<std::vector<Milliseconds>> Medians(const std::vector<Job>& jobs, int turns);
+// The steps take turns, so that the machine's drift falls on all alike. A first turn is not
+// counted.
+Result<std::vector<Milliseconds>> Medians(const std::vector<Step>& steps, int turns);
 
 void PrintRatioHeader(std::string_view subject);
 void PrintRatio(std::string_view what, Milliseconds ours, std::string_view against,

@@ -15,35 +15,16 @@
 namespace sandlot::bench {
 namespace {
 
-// runc's own default container, with the image as its read-only root.
-Result<std::vector<std::string>> RuncCommand(const std::string& bundle, const std::string& image) {
-  TRY(RunProgram({"runc", "spec", "--bundle", bundle}));
-  const Json usual = TRY(Json::Parse(TRY(ReadFile(bundle + "/config.json")), 16));
-  JsonWriter json;
-  // It merges members that come twice.
-  json.BeginObject().Splice(usual).Key("root").BeginObject().Member("path", image).EndObject();
-  json.Key("process").BeginObject().Member("terminal", false);
-  json.Key("args").Array(std::array{"/usr/bin/bash", "-c", kCommand}).EndObject().EndObject();
-  TRY(WriteAll(TRY(Open(bundle + "/config.json", O_WRONLY | O_TRUNC)).get(), json.Take(),
-               "the bundle"));
-  return std::vector<std::string>{"/usr/sbin/runc",
-                                  "--root",
-                                  bundle + "/runc",
-                                  "run",
-                                  "--bundle",
-                                  bundle,
-                                  fmt::format("bench-{}", ::getpid())};
-}
-
 Result<> CompareLatencies(const Options& options, const Daemon& daemon, Driver& client) {
   const auto turns = static_cast<int>(options.seconds * 5);
-  const std::vector<std::string> runc = TRY(RuncCommand(daemon.directory(), options.image));
+  const RuncBundle bundle = TRY(RuncBundle::Make(options.image, daemon.directory()));
+  const auto runc = [&]() -> Result<> {
+    return CheckAnswer(TRY(bundle.Run({"/usr/bin/bash", "-c", kCommand})));
+  };
   const auto stop = [&] { return client.Stop(); };
-  const std::vector<Milliseconds> starts =
-      TRY(Medians({{[&]() -> Result<> { return CheckAnswer(TRY(OutputOf(runc))); }, stop},
-                   {[&] { return client.Create(); }},
-                   {[&] { return client.Exec(); }, stop}},
-                  turns));
+  const std::vector<Milliseconds> starts = TRY(Medians(
+      {{runc, stop}, {[&] { return client.Create(); }}, {[&] { return client.Exec(); }, stop}},
+      turns));
   PrintRatio("Create, to the first command's result", starts[1], "`runc run`", starts[0]);
   PrintRatio("Wake a stopped one, the same", starts[2], "creating", starts[1]);
   const auto bash = [&]() -> Result<> {

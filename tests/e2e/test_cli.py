@@ -83,6 +83,7 @@ def test_the_benchmark_runs_and_checks_its_replies():
             [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--part", part,
              "--seconds", "0.2", "--scale", "0.005", "--clients", "1"], text=True, timeout=PATIENCE)
         for part in ("runs", "doors", "sandboxes", "storage", "workspaces", "archives"))
-    assert len(re.findall(r"^\| .* \| (Sandlot|plain spawn|bubblewrap) \|", report, re.M)) == 9
+    contenders = "Sandlot|plain spawn|bubblewrap|runc|the floor"
+    assert len(re.findall(rf"^\| [^|]* \| ({contenders}) \|", report, re.M)) == 15
     assert len(re.findall(r"^\| (FastGPT|Dify), ", report, re.M)) == 11
-    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 19
+    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 23
