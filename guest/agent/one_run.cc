@@ -146,6 +146,10 @@ class OneRun {
   Call Serve(const Json& request, Stream& stream) {
     const std::string call = request["call"].String();
     if (call == "accept") return proxy_port_.Accept(request, stream);
+    if (call == "ping") {
+      stream.Finish(EmptyObject());
+      return nullptr;
+    }
     if (call == "run") return StartWorker(request, stream);
     Pipe pipe = TRY(MakePipe());
     (call == "stdout" ? stdout_ : stderr_) = std::move(pipe.write);

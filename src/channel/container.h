@@ -8,6 +8,7 @@
 //            pipe's bytes and sends the result pipe's (channel/job.h). From the job's first byte it
 //            sends notes of its usage; a note to it kills every process. The result is the last
 //            usage, with `wait_status`
+//   ping     finishes at once
 //   accept   sends a note when a guest has connected to `port`, then bridges that connection.
 //            A note to it resets the connection
 //

@@ -80,9 +80,17 @@ def test_a_spare_is_used_and_one_that_has_died_is_not(start):
     ready = wait_until(spares, "it has its spares")
     connection, container = hold(daemon, 9002)
     assert container in ready
+    # Stopped, they cannot tell the daemon that the other spare has died.
+    launchers = daemon.process.descendants()
+    for launcher in launchers:
+        os.kill(launcher.pid, signal.SIGSTOP)
     docker("kill", *ready)
+    url = daemon.submit("const main = () => ({});", language="javascript")
+    wait_until(lambda: daemon.ok("GET", url)["status"] == "running", "it has been given the spare")
+    for launcher in launchers:
+        os.kill(launcher.pid, signal.SIGCONT)
     assert "SIGKILL" in failure(answer(connection).json, "crash")["message"]
-    assert outputs(daemon.javascript("const main = () => ({});")) == {}
+    assert outputs(daemon.result(url)) == {}
     daemon.stop()
     assert containers(ours) == set()
 

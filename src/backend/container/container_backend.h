@@ -29,9 +29,11 @@ class ContainerBackend final : public RunBackend {
   const LauncherProcess& launcher() const { return launcher_.process(); }
 
  private:
+  class Run;
+
   void Refill();
-  // Spares have the default memory; any other is made to order.
-  std::unique_ptr<ContainerRun> Take(const Job& job);
+  // Null if there is none. Spares have the default memory.
+  std::unique_ptr<ContainerRun> TakeSpare(const Job& job);
 
   EventLoop& loop_;
   ContainerLauncher launcher_;

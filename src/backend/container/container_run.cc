@@ -14,6 +14,7 @@ namespace {
 
 constexpr Seconds kStartGrace{10};   // For the engine to name the cause itself.
 constexpr Seconds kKillPatience{2};  // For the last of its output.
+constexpr Seconds kPingPatience{10};
 
 std::unexpected<Error> NoContainer(std::string_view cause) {
   return Fail(fmt::format("cannot have a container for the run: {}", ToUtf8(cause)),
@@ -46,7 +47,7 @@ void ContainerRun::OpenStreams(Language language) {
     Stream& stream = consoles_.at(std::to_underlying(which));
     stream.Listen({.on_part =
                        [this, which](Part, std::string_view bytes) {
-                         if (reader_) return job_.listener->OnConsole(which, bytes);
+                         if (reader_) return job_->listener->OnConsole(which, bytes);
                          loss_.message = (loss_.message + std::string(bytes)).substr(0, 1000);
                        },
                    .on_result = on_result});
@@ -66,13 +67,21 @@ void ContainerRun::OpenStreams(Language language) {
   channel_->Open(run_, call.TakeJson());
 }
 
-void ContainerRun::Begin(Job job, RunBackend::Done done) {
-  job_ = std::move(job);
+void ContainerRun::Begin(const Job& job, RunBackend::Done done) {
+  job_ = &job;
   done_ = std::move(done);
-  if (job_.limits) limits_ = *job_.limits;
-  if (job_.folder) std::ranges::copy(job_.folder->contents, std::back_inserter(job_.files));
+  if (job_->limits) limits_ = *job_->limits;
   if (is_lost()) return deadline_.Start({}, [this] { Finish(std::unexpected(loss_)); });
-  if (is_up_) deadline_.Start({}, [this] { StartJob(); });
+  if (is_up_) StartJobIfAlive();
+}
+
+// The news of a spare's death can take an engine a while, and a job once sent cannot be repeated.
+void ContainerRun::StartJobIfAlive() {
+  ping_.Listen({.on_result = [this](const Result<Json>& answer) {
+    if (answer) StartJob();
+  }});
+  channel_->Open(ping_, Json::FromTrustedText(R"({"call":"ping"})"));
+  deadline_.Start(kPingPatience, [this] { Lose("it does not answer"); });
 }
 
 void ContainerRun::OnNote(const Json& note) {
@@ -87,13 +96,13 @@ void ContainerRun::OnNote(const Json& note) {
 
 void ContainerRun::StartJob() {
   start_ = Clock::now();
-  writer_ = std::make_unique<JobWriter>(job_, limits_);
-  reader_ = std::make_unique<ResultReader>(limits_, *job_.listener);
-  if (job_.has_network) {
+  writer_ = std::make_unique<JobWriter>(*job_, limits_);
+  reader_ = std::make_unique<ResultReader>(limits_, *job_->listener);
+  if (job_->has_network) {
     proxy_ = std::make_unique<ProxyLink>(
-        loop_, *channel_, std::bind_front(&JobListener::OnProxyConnection, job_.listener));
+        loop_, *channel_, std::bind_front(&JobListener::OnProxyConnection, job_->listener));
   }
-  deadline_.Start(job_.timeout, [this] { Stop(Exceeded::kWallTime); });
+  deadline_.Start(job_->timeout, [this] { Stop(Exceeded::kWallTime); });
   Feed();
 }
 
@@ -123,17 +132,17 @@ void ContainerRun::Stop(Ending ending) {
 }
 
 void ContainerRun::OnStreamEnded(const Result<Json>& result) {
-  if (!result) return Finish(NoContainer(result.error().message));
+  if (!result) return Lose(result.error().message);
   if (!(*result)["wait_status"].is(Json::Kind::kNull)) usage_ = *result;
   if (--open_streams_ > 0) return;
-  reader_ ? Conclude() : Finish(NoContainer("its interpreter has ended: " + loss_.message));
+  reader_ ? Conclude() : Lose("its interpreter has ended: " + loss_.message);
 }
 
 void ContainerRun::OnChannelClosed() {
   Epitaph epitaph = Epitaph::Of(Epitaph::Cause::kEnded, "its agent broke the protocol");
   AttachedFds unused;
   ReceiveMessage(epitaph_.get(), epitaph, unused, MSG_DONTWAIT);
-  if (!reader_) return Finish(NoContainer(epitaph.message.view()));
+  if (!reader_) return Lose(epitaph.message.view());
   if (epitaph.cause == Epitaph::Cause::kEngineFailed) {
     return Finish(std::unexpected(
         Error{.message = fmt::format("the run's container was lost, and its code may have run: {}",
@@ -173,6 +182,11 @@ void ContainerRun::Conclude() {
     execution.usage.peak_memory_bytes = limits_.memory.bytes();
   }
   Finish(std::move(execution));
+}
+
+void ContainerRun::Lose(std::string_view cause) {
+  has_died_unused_ = !reader_;
+  Finish(NoContainer(cause));
 }
 
 void ContainerRun::Finish(Result<Execution> execution) {

@@ -17,11 +17,12 @@ class ContainerRun final : public RunningJob {
   ContainerRun(EventLoop& loop, const ContainerLauncher& launcher, Language language,
                const RunLimits& limits);
 
-  // The job's time starts when the container is up.
-  void Begin(Job job, RunBackend::Done done);
+  // The job must outlive this. Its time starts when the container is up.
+  void Begin(const Job& job, RunBackend::Done done);
 
   bool is_up() const { return is_up_; }
   bool is_lost() const { return !channel_; }
+  bool has_died_unused() const { return has_died_unused_; }
   bool is_metered() const { return is_metered_; }
 
   Usage UsageSoFar() const override;
@@ -29,6 +30,7 @@ class ContainerRun final : public RunningJob {
  private:
   void OpenStreams(Language language);
   void OnNote(const Json& note);
+  void StartJobIfAlive();
   void StartJob();
   void Feed();
   void OnResultBytes(std::string_view bytes);
@@ -36,6 +38,7 @@ class ContainerRun final : public RunningJob {
   void OnChannelClosed();
   void Stop(Ending ending);
   void Conclude();
+  void Lose(std::string_view cause);
   void Finish(Result<Execution> execution);
   std::uint64_t Counted(std::string_view name) const;
 
@@ -45,12 +48,14 @@ class ContainerRun final : public RunningJob {
   std::unique_ptr<Channel> channel_;
   std::array<Stream, 2> consoles_;
   Stream run_;
+  Stream ping_;
   std::size_t open_streams_ = 3;
   std::unique_ptr<ProxyLink> proxy_;
   bool is_up_ = false;
+  bool has_died_unused_ = false;
   bool is_metered_ = false;
   Error loss_;  // Of one that had no job yet.
-  Job job_;
+  const Job* job_ = nullptr;
   RunBackend::Done done_;
   std::unique_ptr<JobWriter> writer_;
   std::unique_ptr<ResultReader> reader_;
