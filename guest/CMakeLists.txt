@@ -9,8 +9,11 @@ endmacro()
 sandlot_guest_options()
 
 add_library(shim STATIC shim/basic.cc shim/confine.cc shim/fork_server.cc shim/job_pipes.cc
-  shim/reaper.cc shim/warden.cc)
+  shim/reaper.cc shim/server_memory.cc shim/warden.cc)
 target_include_directories(shim PUBLIC . ../src)
+
+add_library(close-packing MODULE shim/close_packing.cc)
+set_target_properties(close-packing PROPERTIES PREFIX "")
 
 add_executable(cold-server shim/cold_server.cc)
 target_link_libraries(cold-server PRIVATE shim)

@@ -68,11 +68,12 @@ sandlot_embed(sandlot_backend_lambda LambdaFiles ${lambda})
 
 sandlot_list_files(guest "${PROJECT_SOURCE_DIR}/guest" node/*.js python/*.py)
 sandlot_embed(sandlot_backend GuestFiles ${guest}
+  close-packing.so "${PROJECT_BINARY_DIR}/guest/close-packing.so"
   cold-server "${PROJECT_BINARY_DIR}/guest/cold-server"
   python/sandlot_runner/shim.abi3.so "${PROJECT_BINARY_DIR}/guest/shim.abi3.so"
   node/shim.node "${PROJECT_BINARY_DIR}/guest/shim.node")
 sandlot_embed(sandlot_backend AgentProgram agent "${PROJECT_BINARY_DIR}/guest/agent/agent")
-add_dependencies(sandlot_backend agent cold-server python_shim node_shim)
+add_dependencies(sandlot_backend agent close-packing cold-server python_shim node_shim)
 
 sandlot_embed(sandlot_workspace NodeProxyScript
   network.js "${PROJECT_SOURCE_DIR}/guest/node/network.js")

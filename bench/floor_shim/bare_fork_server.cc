@@ -1,7 +1,5 @@
 // shim/fork_server.h with nothing but the fork. Each request brings a job pipe and a result pipe.
 
-#include <malloc.h>
-
 #include <csignal>
 #include <cstdio>
 #include <tuple>
@@ -9,11 +7,12 @@
 #include "channel/job.h"
 #include "channel/spawn.h"
 #include "shim/fork_server.h"
+#include "shim/server_memory.h"
 
 namespace sandlot::shim {
 
 bool ForkSandboxes() {
-  ::malloc_trim(0);
+  PrepareMemoryForForks();
   std::ignore = std::signal(SIGCHLD, SIG_IGN);
   Require(SendMessage(kControlFd, ServerReady{}), "greet the benchmark");
   for (;;) {

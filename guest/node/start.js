@@ -80,6 +80,7 @@ async function main(runtime) {
   Error.stackTraceLimit = 50;
   process.argv.length = 1;
   delete process.env.GLIBC_TUNABLES;
+  delete process.env.LD_PRELOAD;
   useBlockingConsole();
   if (!runtime.endsWith("-cold")) {
     replaceMathRandom();

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/stat.h>
@@ -18,6 +17,7 @@
 #include "shim/basic.h"
 #include "shim/confine.h"
 #include "shim/reaper.h"
+#include "shim/server_memory.h"
 #include "shim/warden.h"
 
 namespace sandlot::shim {
@@ -118,7 +118,7 @@ bool ForkSandboxes() {
   Require(static_cast<bool>(own_pid_namespace), "open the pid namespace");
   InterpreterFds interpreter_fds;
   interpreter_fds.List(own_pid_namespace.get());
-  ::malloc_trim(0);  // Every fork pays for every resident page.
+  PrepareMemoryForForks();
   // The daemon watches each sandbox itself, so the kernel may reap them.
   std::ignore = std::signal(SIGCHLD, SIG_IGN);
   Require(SendMessage(kControlFd, ServerReady{}), "greet the daemon");

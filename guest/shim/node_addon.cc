@@ -2,19 +2,13 @@
 // fork breaks in V8, libuv and OpenSSL; the daemon's self-check finds out whether that sufficed.
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
-#include <cinttypes>
-#include <cstdio>
-#include <cstdlib>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
-#include <tuple>
 
-#include "channel/spawn.h"
 #include "shim/fork_server.h"
 #include "shim/job_pipes.h"
 
@@ -54,30 +48,7 @@ int RAND_poll();
 namespace sandlot::shim {
 namespace {
 
-// V8 asks the kernel to leave its heap out of children.
-void InheritAllMemory() {
-  FILE* maps = ::fdopen(::openat(kProcFd, "self/smaps", O_RDONLY | O_CLOEXEC), "r");
-  Require(maps != nullptr, "read the memory map");
-  std::uintptr_t start = 0;
-  std::uintptr_t end = 0;
-  for (std::array<char, 4400> line{}; std::fgets(line.data(), line.size(), maps) != nullptr;) {
-    char* rest = nullptr;
-    if (const std::uintptr_t address = std::strtoull(line.data(), &rest, 16); *rest == '-') {
-      start = address;
-      end = std::strtoull(rest + 1, nullptr, 16);
-    }
-    const std::string_view text(line.data());
-    if (text.starts_with("VmFlags:") && text.contains(" dc")) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      Require(::madvise(reinterpret_cast<void*>(start), end - start, MADV_DOFORK) == 0,
-              "make V8's heap inheritable");
-    }
-  }
-  std::ignore = std::fclose(maps);
-}
-
 Handle NodeForkSandboxes(Handle env, Handle /*call*/) {
-  InheritAllMemory();
   const bool rehearse = ForkSandboxes();
   Handle loop = nullptr;
   Require(napi_get_uv_event_loop(env, &loop) == 0 && uv_loop_fork(loop) == 0,

@@ -105,6 +105,10 @@ Program ProgramFor(const Runtime& runtime, const RunLimits& limits) {
           // The worker shares its reaper's memory, and must not share this registration.
           "GLIBC_TUNABLES=glibc.pthread.rseq=0",
       }};
+  if (runtime.role != kCold) {
+    program.environment.push_back(
+        fmt::format("LD_PRELOAD={}/close-packing.so", kGuestFilesDirectory));
+  }
   program.arguments.emplace_back(runtime.name);
   return program;
 }

@@ -50,6 +50,7 @@ def main(runtime: str) -> None:
 
 def _become_fork_server(runtime: str) -> None:
     """Returns in each new sandbox."""
+    del os.environ["LD_PRELOAD"]
     preload.load(runtime)
     job.load_conventions()
     for _ in range(10):  # Until the interpreter has specialised our bytecode.
