@@ -38,13 +38,18 @@ Result<> ExecFloorServer(const Program& program, const std::string& image,
       kGuestFilesDirectory, "--proc",    "/proc",         "--dev", "/dev",         "--tmpfs",
       "/sandbox",           "--dir",     "/sandbox/code", "--dir", kWorkDirectory, "--chdir",
       kWorkDirectory};
+  for (const std::string& variable : program.environment) {
+    const std::size_t split = variable.find('=');
+    command.insert(command.end(),
+                   {"--setenv", variable.substr(0, split), variable.substr(split + 1)});
+  }
   command.insert(command.end(), program.arguments.begin(), program.arguments.end());
   const UniqueFd proc = TRY(Open("/proc", O_RDONLY));
   const Pipe console = TRY(MakePipe());
   static_assert(kControlFd == 3 && kProcFd == 4);
   TRY(RenumberDescriptors(
       {STDIN_FILENO, console.write.get(), STDERR_FILENO, control, proc.get(), console.read.get()}));
-  ::execve(command[0].c_str(), ExecArray(command).data(), ExecArray(program.environment).data());
+  ::execve(command[0].c_str(), ExecArray(command).data(), ExecArray({}).data());
   return SystemError("start", command[0]);
 }
 
