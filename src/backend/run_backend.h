@@ -90,10 +90,10 @@ struct Job {
   std::optional<RunLimits> limits;
   bool has_network = false;
   JobListener* listener = nullptr;
+  std::string project;  // Empty for a job of our own.
 
   // Only for a hosted back end.
-  std::string source;   // All of the code, which the payload then lacks.
-  std::string project;  // Empty for a job of our own.
+  std::string source;  // All of the code, which the payload then lacks.
   bool is_on_own_cloud = false;
 };
 

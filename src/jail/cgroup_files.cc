@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -67,6 +68,17 @@ Result<> MakeLimitedCgroup(const Hierarchy& hierarchy, const std::string& path,
   if (hierarchy.Has("cpu")) TRY(LimitCpu(hierarchy, path, limits.cpu_cores));
   if (hierarchy.Has("pids")) TRY(WriteFile(path + "/pids.max", std::to_string(limits.processes)));
   return {};
+}
+
+const char* CpuShareFile(bool v1) { return v1 ? "cpu.shares" : "cpu.weight"; }
+
+bool SetCpuShare(std::span<const UniqueFd> directories, bool v1, std::uint32_t divisor) {
+  const std::string weight =
+      std::to_string(v1 ? std::max(1024 / divisor, 2U) : std::max(100 / divisor, 1U));
+  return std::ranges::any_of(directories, [&](const UniqueFd& directory) {
+    return Exists(CpuShareFile(v1), directory.get()) &&
+           WriteFile(CpuShareFile(v1), weight, directory.get());
+  });
 }
 
 Result<> EnableControllers(const std::string& path) {

@@ -3,9 +3,11 @@
 
 #include <sys/types.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
+#include "base/unique_fd.h"
 #include "jail/host_cgroups.h"
 #include "jail/spec.h"
 
@@ -17,6 +19,11 @@ Result<> MakeCgroup(const std::string& path, mode_t mode = 0755);
 Result<> MakeLimitedCgroup(const Hierarchy& hierarchy, const std::string& path,
                            const SlotLimits& limits);
 Result<> LimitMemory(const Hierarchy& hierarchy, const std::string& path, MiB limit);
+
+const char* CpuShareFile(bool v1);
+
+// To the usual share divided by `divisor`. The directories are one cgroup's, in each hierarchy.
+bool SetCpuShare(std::span<const UniqueFd> directories, bool v1, std::uint32_t divisor);
 
 // For the children of `path`, on v2.
 Result<> EnableControllers(const std::string& path);

@@ -51,8 +51,8 @@ Result<> MakeRoomForChildren(const std::string& path) {
   }
 }
 
-Result<> LetAnyoneJoin(const Hierarchy& hierarchy, const std::string& path) {
-  const std::string file = JoinFile(hierarchy, path);
+// The top is closed, so only whoever is given a directory's descriptor gets that far.
+Result<> LetAnyoneWrite(const std::string& file) {
   if (::chmod(file.c_str(), 0666) != 0) return SystemError("set the mode of", file);
   return {};
 }
@@ -91,7 +91,7 @@ Result<> CgroupTree::AddTop(Hierarchy hierarchy, const std::string& name, MiB to
     TRY(EnableControllers(path));
     TRY(EnableControllers(path + branch_));
     // To move from `servers` to a slot takes the right to write to their common ancestor.
-    TRY(LetAnyoneJoin(hierarchy, path));
+    TRY(LetAnyoneWrite(JoinFile(hierarchy, path)));
   }
   return hierarchy.Has("memory") ? LimitMemory(hierarchy, path + branch_, total_memory)
                                  : Result<>();
@@ -132,7 +132,8 @@ Result<std::vector<UniqueFd>> CgroupTree::MakeSlot(std::uint32_t number,
     ++with_reaper.processes;
     TRY(MakeLimitedCgroup(hierarchy, path, with_reaper));
     if (!hierarchy.v1) TRY(WriteFile(path + "/memory.oom.group", "1"));
-    TRY(LetAnyoneJoin(hierarchy, path));
+    TRY(LetAnyoneWrite(JoinFile(hierarchy, path)));
+    if (hierarchy.Has("cpu")) TRY(LetAnyoneWrite(path + "/" + CpuShareFile(hierarchy.v1)));
     UniqueFd directory = TRY(Open(path, O_PATH | O_DIRECTORY));
     directories.push_back(std::move(directory));
   }

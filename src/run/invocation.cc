@@ -86,10 +86,10 @@ Job Invocation::MakeJob() {
           .timeout = request_.timeout.value_or(limits.timeout),
           .limits = request_.limits,
           .has_network = request_.has_network,
-          .listener = this};
+          .listener = this,
+          .project = request_.project.name};
   if (is_hosted) {
     job.source = WithoutByteOrderMark(request_.code);
-    job.project = request_.project.name;
     job.is_on_own_cloud = request_.IsOnOwnCloud();
     // A door that takes the connections itself allows no others.
     job.has_network = request_.has_network && !request_.on_connection;

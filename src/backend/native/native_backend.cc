@@ -81,6 +81,7 @@ class NativeBackend::Run final : public RunningJob {
       if (execution) {
         Finish(*std::move(execution));
       } else if (++dead_sandboxes_ <= backend_.options_.spares + 2) {
+        share_.reset();
         running_.reset();
         Attempt();
       } else {
@@ -89,11 +90,13 @@ class NativeBackend::Run final : public RunningJob {
     };
     running_ =
         std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_, limits(), on_end);
+    if (!job_.project.empty()) share_ = backend_.cpu_shares_.Enter(job_.project, running_->slot());
   }
 
   // The sandbox is torn down after the answer has been given.
   void Finish(Result<Execution> execution) {
     const std::unique_ptr<Operation> running = std::move(running_);
+    share_.reset();
     broker_.reset();
     std::exchange(done_, nullptr)(std::move(execution));
   }
@@ -104,13 +107,19 @@ class NativeBackend::Run final : public RunningJob {
   Done done_;
   std::uint64_t dead_sandboxes_ = 0;
   std::unique_ptr<Operation> waiting_;
-  std::unique_ptr<RunningJob> running_;
+  std::unique_ptr<SandboxRun> running_;
+  std::unique_ptr<Operation> share_;  // Must go before the slot does.
   std::unique_ptr<SocketBroker> broker_;
 };
 
 NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimits& limits,
                              const NativeOptions& options)
-    : loop_(loop), launcher_(launcher), limits_(limits), options_(options), slots_(loop, launcher) {
+    : loop_(loop),
+      launcher_(launcher),
+      limits_(limits),
+      options_(options),
+      slots_(loop, launcher),
+      cpu_shares_(loop) {
   for (std::size_t i = 0; i < Runtimes().size(); ++i) {
     pools_.push_back(MakePool(i));
     if (!options.fork) cold_languages_.insert(Runtimes()[i].language);

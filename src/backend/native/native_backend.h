@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "backend/native/cpu_shares.h"
 #include "backend/native/sandbox_pool.h"
 #include "backend/run_backend.h"
 #include "backend/runtimes.h"
@@ -50,6 +51,7 @@ class NativeBackend final : public RunBackend {
   RunLimits limits_;
   NativeOptions options_;
   Slots slots_;
+  CpuShares cpu_shares_;
   std::vector<std::unique_ptr<SandboxPool>> pools_;  // In the order of Runtimes().
   std::set<Language> cold_languages_;
 };

@@ -18,6 +18,7 @@ class SandboxRun final : public RunningJob {
   SandboxRun(EventLoop& loop, Sandbox sandbox, const Job& job, const RunLimits& limits, Done done);
 
   Usage UsageSoFar() const override;
+  Slot& slot() const { return *slot_; }
 
  private:
   // False while there is more to send.

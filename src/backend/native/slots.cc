@@ -5,6 +5,8 @@
 
 #include <csignal>
 
+#include "jail/cgroup_files.h"
+
 namespace sandlot {
 
 void Kill(const UniqueFd& pidfd) {
@@ -32,6 +34,10 @@ CgroupMeter::Reading Slot::Read() const {
 
 std::uint64_t Slot::CurrentMemory() const {
   return ledger ? ReadLedger().memory_bytes : meter.CurrentMemory(cgroups);
+}
+
+void Slot::DivideCpuShare(std::uint32_t divisor) {
+  if (divisor != cpu_divisor && SetCpuShare(cgroups, meter.v1(), divisor)) cpu_divisor = divisor;
 }
 
 Result<> Slots::Lease::LimitMemory(MiB memory) {

@@ -16,10 +16,12 @@ namespace sandlot {
 struct Slot {
   CgroupMeter::Reading Read() const;
   std::uint64_t CurrentMemory() const;
-  Ledger::Entries ReadLedger() const;  // Empty if it has cgroups.
+  Ledger::Entries ReadLedger() const;          // Empty if it has cgroups.
+  void DivideCpuShare(std::uint32_t divisor);  // Does nothing if it has none.
 
   std::uint32_t number = 0;
   MiB memory;
+  std::uint32_t cpu_divisor = 1;
   Descriptors cgroups;
   CgroupMeter meter;
   UniqueFd ledger;   // With basic isolation, in place of those two and the next.
@@ -35,6 +37,7 @@ class Slots {
     Lease(Lease&&) = default;
     ~Lease();
 
+    Slot& operator*() const { return *slot_; }
     Slot* operator->() const { return slot_.get(); }
 
     // Takes a pidfd of the sandbox's PID 1, or of its warden.
