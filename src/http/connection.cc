@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::size_t kReadBytes = 65536;
 constexpr std::uint64_t kFileBytesPerTurn = 1 << 20;
+// More than any route leaves unsent. Only pings whose answers are not read come to that.
+constexpr std::size_t kMostUnsent = 4 << 20;
 // Longer than clients and load balancers keep an idle connection, so that they close it first.
 constexpr Seconds kSilence{620};
 constexpr Seconds kSilenceWithinRequest{30};
@@ -197,7 +199,7 @@ class Connection final : public HttpConnection {
   }
 
   void PassInput() {
-    if (!live_ || !live_->takes_input) return;
+    if (!live_ || !live_->takes_input || live_->unsent.size() >= kMostUnsent) return;
     if (!input_.empty()) live_->on_input(std::exchange(input_, {}));
     if (live_->takes_input) WatchForHangUp();
   }

@@ -2,6 +2,7 @@ import asyncio
 import base64
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import websockets
@@ -257,3 +258,21 @@ def test_a_terminal_takes_a_long_paste_and_its_end_hangs_up(workspace):
 
     converse(workspace, "", talk)
     wait_until(lambda: not sleepers[0].alive, "it is gone")
+
+
+def test_a_terminal_holds_back_a_client_that_pings_and_does_not_read(workspace):
+    ping, enter = b"\x89\xfd" + bytes(4 + 125), b"\x82\x81" + bytes(4) + b"\n"
+    connection = workspace.client.send(
+        None, "GET", f"{workspace.url}/terminal?command=read%20line%3Bexit%207",
+        {"Authorization": f"Bearer {workspace.client.key}", "Connection": "Upgrade",
+         "Upgrade": "websocket", "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "a2V5"})
+    with connection.sock as wire, ThreadPoolExecutor() as pool:
+        assert wire.recv(12) == b"HTTP/1.1 101"
+        patience, sent = wire.gettimeout(), 0
+        wire.settimeout(0.5)
+        with pytest.raises(TimeoutError):
+            while sent < 128 << 20:  # Far more than the kernel's buffers take.
+                sent += wire.send((ping * 1000)[sent % len(ping):])
+        wire.settimeout(patience)
+        pool.submit(wire.sendall, ping[sent % len(ping):] + enter)
+        assert b'"exit_code":7' in b"".join(iter(lambda: wire.recv(1 << 20), b""))

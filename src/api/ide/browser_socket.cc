@@ -7,8 +7,6 @@
 namespace sandlot::ide {
 namespace {
 
-// More than a session leaves unsent. Only pings whose answers are not read come to that.
-constexpr MiB kMostUnsent{4};
 // To hang up on a browser that is still sending would lose it our reason.
 constexpr Seconds kWaitForGoodbye{2};
 // It holds memory that others may need, and the editor itself gives up after half of this.
@@ -33,7 +31,6 @@ BrowserSocket::BrowserSocket(ProxyContext& context, HttpResponse acceptance, Res
   body_->on_input = std::bind_front(&BrowserSocket::OnInput, this);
   body_->on_room = [this] {
     if (!is_closing_) session_->OnRoom();
-    Throttle();
   };
 }
 
@@ -55,19 +52,11 @@ void BrowserSocket::Send(WebSocket::Kind kind, std::string_view piece, bool is_l
   frames_.SendPiece(kind, piece, is_last);
 }
 
-void BrowserSocket::TakeInput(bool wanted) {
-  wants_input_ = wanted;
-  Throttle();
-}
-
-void BrowserSocket::Throttle() {
-  body_->TakeInput(is_closing_ || (wants_input_ && body_->unsent.size() < kMostUnsent.bytes()));
-}
+void BrowserSocket::TakeInput(bool wanted) { body_->TakeInput(wanted || is_closing_); }
 
 void BrowserSocket::OnInput(std::string_view bytes) {
   if (has_said_goodbye_) return;
   has_said_goodbye_ = !frames_.Receive(bytes);
-  Throttle();
   if (has_said_goodbye_) is_closing_ ? End() : session_->OnGoodbye();
 }
 
@@ -104,7 +93,7 @@ void BrowserSocket::Close(WebSocket::Reason reason, std::string_view text) {
   if (std::exchange(is_closing_, true)) return;
   std::ignore = std::exchange(incoming_, {});
   frames_.Close(reason, ToUtf8(text));
-  Throttle();
+  TakeInput(true);
   closing_.Start({}, [this] {
     session_.reset();
     closing_.Start(has_said_goodbye_ ? Seconds() : kWaitForGoodbye, [this] { End(); });

@@ -48,7 +48,6 @@ class BrowserSocket {
   void OnInput(std::string_view bytes);
   void OnPiece(std::string_view piece);
   void OnMessageEnd(WebSocket::Kind kind);
-  void Throttle();
   void End();
 
   ProxyContext& context_;
@@ -59,7 +58,6 @@ class BrowserSocket {
   std::uint64_t largest_message_ = 0;
   Message incoming_;
   Timer arriving_;
-  bool wants_input_ = true;
   bool has_said_goodbye_ = false;
   bool is_closing_ = false;
   Timer closing_;
