@@ -30,7 +30,6 @@ WorkspaceIdentity TargetOf(WorkspaceIdentity identity) {
   return identity;
 }
 
-// Things are listed before records are read, since each is recorded before it is made.
 // A provider has no list of its disks.
 bool IsDiskLost(const WorkspaceContext& context, const WorkspaceRecord& record,
                 const Disks& disks) {
@@ -39,6 +38,7 @@ bool IsDiskLost(const WorkspaceContext& context, const WorkspaceRecord& record,
   return !disks.contains(record.DiskName(record.disk));
 }
 
+// Things are listed before records are read, since each is recorded before it is made.
 Result<Inventory> TakeInventory(const WorkspaceContext& context, const WorkspaceIdentity& scope,
                                 const Disks& disks) {
   const Names listed_archives = TRY(context.archives.List());

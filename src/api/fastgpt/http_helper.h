@@ -1,9 +1,9 @@
 // Makes the requests of FastGPT's `httpRequest`, so that its code needs no other way to the network
 // and cannot get round the limits. Each takes one connection to the proxy's port:
 //
-//   from the guest   a line of JSON, {url, method, headers, timeout_ms, size}, and a body of that
-//   size to the guest     the body as it comes, a line break, and {status, statusText, headers} or
-//   {error}
+// - from the guest, a line of JSON, {url, method, headers, timeout_ms, size}, and a body of that
+//   size;
+// - to the guest, the body as it comes, a line break, and {status, statusText, headers} or {error}.
 #pragma once
 
 #include "base/json.h"

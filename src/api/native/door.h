@@ -78,6 +78,15 @@ HttpResponse PageResponse(std::string_view name, const std::vector<Item>& items,
   return {.body = json.EndObject().Take()};
 }
 
+// A list that has no pages. `items` have a ToJson.
+template <class Item>
+HttpResponse ListResponse(std::string_view name, const std::vector<Item>& items) {
+  JsonWriter json;
+  json.BeginObject().Key(name).BeginArray();
+  for (const Item& item : items) json.Value(item.ToJson());
+  return {.body = json.EndArray().EndObject().Take()};
+}
+
 // Turns a service's answer into a response.
 template <class T>
 auto Answering(Respond respond, const auto& write, unsigned status = 200) {

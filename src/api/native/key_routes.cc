@@ -11,11 +11,7 @@ constexpr std::size_t kLongestLabel = 200;
 
 Result<HttpResponse> ListKeys(const Projects& projects, const HttpRequest& request) {
   TRY(ParseParameters(request, {}));
-  const std::vector<ApiKey> keys = TRY(projects.ListKeys());
-  JsonWriter json;
-  json.BeginObject().Key("keys").BeginArray();
-  for (const ApiKey& key : keys) json.Value(key.ToJson());
-  return HttpResponse{.body = json.EndArray().EndObject().Take()};
+  return ListResponse("keys", TRY(projects.ListKeys()));
 }
 
 Result<HttpResponse> PostKey(const Projects& projects, HttpRequest& request) {
@@ -40,11 +36,7 @@ Result<HttpResponse> DeleteKey(const Projects& projects, const HttpRequest& requ
 
 Result<HttpResponse> ListProjects(const Projects& projects, const HttpRequest& request) {
   TRY(ParseParameters(request, {}));
-  const std::vector<Project> all = TRY(projects.List());
-  JsonWriter json;
-  json.BeginObject().Key("projects").BeginArray();
-  for (const Project& project : all) json.Value(project.ToJson());
-  return HttpResponse{.body = json.EndArray().EndObject().Take()};
+  return ListResponse("projects", TRY(projects.List()));
 }
 
 }  // namespace

@@ -13,11 +13,7 @@ Result<HttpResponse> PutSecret(const Vault& vault, HttpRequest& request) {
 }
 
 Result<HttpResponse> ListSecrets(const Vault& vault, const HttpRequest& request) {
-  const std::vector<Vault::Entry> entries = TRY(vault.List(ProjectOf(request).name));
-  JsonWriter json;
-  json.BeginObject().Key("secrets").BeginArray();
-  for (const Vault::Entry& entry : entries) json.Value(entry.ToJson());
-  return HttpResponse{.body = json.EndArray().EndObject().Take()};
+  return ListResponse("secrets", TRY(vault.List(ProjectOf(request).name)));
 }
 
 Result<HttpResponse> DeleteSecret(const Vault& vault, const HttpRequest& request) {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "api/native/agent_calls.h"
+#include "api/native/door.h"
 #include "archive/bundle.h"
 #include "base/text.h"
 #include "workspace/installed_skills.h"
