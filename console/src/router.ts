@@ -80,3 +80,9 @@ export function setQuery(changes: Query) {
   history.replaceState(null, "", href(section, id, { ...query, ...changes }));
   arrive();
 }
+
+/** Gives the props of a control that edits one name of the query. */
+export const bindingTo = (query: Query) => (name: string) => ({
+  value: query[name] ?? "",
+  onValue: (value: string) => setQuery({ [name]: value }),
+});

@@ -1,8 +1,19 @@
-// The native API's replies, as far as the console reads them.
+// The native API's replies, as far as the console reads them. Those that the TypeScript client has
+// come from there; only types do, so the bundle needs nothing of it.
 
+import type * as Client from "../../../clients/typescript/src/index";
 import type { JsonObject } from "./json";
 
-export type Language = "python" | "javascript";
+export type Language = Client.Language;
+export type FieldType = Client.FieldType;
+export type RunSummary = Client.RunSummary;
+export type RunError = Client.Failure;
+export type Flow = Client.FlowProgress;
+export type FlowNode = Flow["nodes"][number];
+export type Workspace = Client.WorkspaceSummary & Partial<Client.WorkspaceInfo>;
+export type CommandRecord = NonNullable<Client.WorkspaceInfo["startup"]>;
+export type Entry = Client.Entry;
+export type PreviewLink = Client.Preview;
 
 export const FIELD_TYPES = [
   "string",
@@ -14,8 +25,7 @@ export const FIELD_TYPES = [
   "date",
   "binary",
   "file",
-] as const;
-export type FieldType = (typeof FIELD_TYPES)[number];
+] as const satisfies FieldType[];
 
 export interface Field {
   name: string;
@@ -37,46 +47,9 @@ export interface FileReference {
   path?: string;
 }
 
-export interface RunSummary {
-  id: string;
-  status: "queued" | "running" | "ok" | "error";
-  language: Language;
-  created_at: string;
-  usage?: { wall_ms: number; cpu_ms: number; peak_memory_bytes: number };
-  error_kind?: string;
-  execution_id?: string;
-  node_id?: string;
-  attempt?: number;
-  cloud?: string;
-  via?: string;
-}
-
-export interface RunError {
-  kind: string;
-  message: string;
-  line?: number;
-  traceback?: string;
-  fields?: { name: string; message: string }[];
-}
-
-export interface Run extends RunSummary {
-  code?: string;
+export interface Run extends Omit<Client.Run, "inputs" | "outputs"> {
   inputs?: JsonObject;
   outputs?: JsonObject;
-  files?: FileReference[];
-  stdout?: string;
-  stderr?: string;
-  error?: RunError;
-  omitted?: string[];
-  network?: { requests: number; bytes: number; refusals: string[] };
-  request?: {
-    input_fields?: Field[];
-    output_fields?: Field[];
-    timeout_seconds?: number;
-    fail_on_stderr: boolean;
-    network: "none" | "public";
-    secrets: string[];
-  };
 }
 
 export interface RunPage {
@@ -84,55 +57,7 @@ export interface RunPage {
   next_cursor: string | null;
 }
 
-export interface FlowNode {
-  id: string;
-  language: Language;
-  depends_on: string[];
-  status: RunSummary["status"] | "waiting" | "skipped";
-  attempts: number;
-  run_id?: string;
-}
-
-export interface Flow {
-  execution_id: string;
-  status: "running" | "ok" | "error";
-  nodes: FlowNode[];
-}
-
-export interface CommandRecord {
-  status?: "running" | "exited";
-  started_at?: string;
-  exit_code?: number | null;
-  wall_ms?: number;
-  error?: { kind: string; message: string };
-  stdout?: string;
-  stderr?: string;
-  skipped?: boolean;
-  environment_error?: string;
-}
-
-export interface Workspace {
-  id: string;
-  state: string;
-  scope: "user" | "chat" | "skill";
-  app?: string;
-  user?: string;
-  chat?: string | null;
-  skill?: string;
-  backend: string | null;
-  image: string;
-  created_at: string;
-  used_at: string;
-  step?: string;
-  step_bytes?: number;
-  archive?: { size: number };
-  upgrade_error?: string;
-  merged_into?: string;
-  last_stop: { reason: string; message: string } | null;
-  startup?: CommandRecord | null;
-}
-
-export interface WorkspaceLimits {
+interface WorkspaceLimits {
   memory_mib: number;
   cpu_cores: number;
   processes: number;
@@ -153,13 +78,6 @@ export interface Capabilities {
     pause?: boolean;
     limits?: WorkspaceLimits;
   };
-}
-
-export interface Entry {
-  path: string;
-  name: string;
-  type: "file" | "directory" | "link" | "other";
-  size: number;
 }
 
 export interface Listing {

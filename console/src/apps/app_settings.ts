@@ -3,7 +3,7 @@
 import { api, nullIfMissing, route, send } from "../api/client";
 import { asObject, asText, type Json, type JsonObject, parseJson } from "../api/json";
 
-export const LIMITS = ["memory_mib", "cpu_cores", "processes", "disk_mib"] as const;
+const LIMITS = ["memory_mib", "cpu_cores", "processes", "disk_mib"] as const;
 const NUMBERS = ["idle_seconds", "startup_timeout_seconds"] as const;
 const TEXTS = ["startup_script", "image", "network"] as const;
 

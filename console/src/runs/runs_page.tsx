@@ -1,5 +1,5 @@
 import type { RunPage } from "../api/types";
-import { href, type Query, setQuery } from "../router";
+import { bindingTo, href, type Query } from "../router";
 import { Input, Labelled, Select } from "../ui/form";
 import { useGet, useSettled } from "../ui/hooks";
 import { Page } from "../ui/layout";
@@ -24,10 +24,7 @@ const ERROR_KINDS = [
 ];
 
 function Filters({ query }: { query: Query }) {
-  const bind = (name: string) => ({
-    value: query[name] ?? "",
-    onValue: (value: string) => setQuery({ [name]: value }),
-  });
+  const bind = bindingTo(query);
   const any = ["", "Any"] as const;
   return (
     <search class="filters">

@@ -1,14 +1,10 @@
 import { useState } from "preact/hooks";
 import { api, route } from "../api/client";
+import type { PreviewLink } from "../api/types";
 import { Form, Input } from "../ui/form";
 import { useAction } from "../ui/hooks";
 import { Time } from "../ui/layout";
 import { Empty, Problem } from "../ui/status";
-
-interface Link {
-  url: string;
-  expires_at: string;
-}
 
 /** A guest's page keeps its origin, for its cookies and storage, unless that is also ours. */
 function permissionsOf(url: string): string {
@@ -18,12 +14,12 @@ function permissionsOf(url: string): string {
 
 export function Preview({ id }: { id: string }) {
   const [target, setTarget] = useState("");
-  const [shown, setShown] = useState<{ link: Link; round: number }>();
+  const [shown, setShown] = useState<{ link: PreviewLink; round: number }>();
   const action = useAction();
   const open = async () => {
     const port = target.trim().match(/^(?:(?:http:\/\/)?localhost)?:?(\d+)\/?$/)?.[1];
     const json = port ? { port: Number(port) } : { path: target };
-    const link = await api<Link>(route`workspaces/${id}/previews`, { json });
+    const link = await api<PreviewLink>(route`workspaces/${id}/previews`, { json });
     setShown({ link, round: (shown?.round ?? 0) + 1 });
   };
   const link = shown?.link;

@@ -10,7 +10,7 @@ import { Badge, Empty, Problem } from "../ui/status";
 interface Installed {
   package: string;
   version: string;
-  error?: string | { message: string };
+  error?: string;
   entrypoint?: CommandRecord;
 }
 
@@ -67,12 +67,7 @@ export function StartupLog({ workspace }: { workspace: Workspace }) {
       )}
       <Problem error={skills.error} retry={skills.reload} />
       {skills.value?.packages?.map(({ package: name, version, entrypoint, error }) => (
-        <Script
-          key={name}
-          title={`Skill ${name}@${version}`}
-          command={entrypoint}
-          error={typeof error === "object" ? error.message : error}
-        />
+        <Script key={name} title={`Skill ${name}@${version}`} command={entrypoint} error={error} />
       ))}
     </>
   );

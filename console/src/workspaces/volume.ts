@@ -7,7 +7,7 @@ import { download } from "../ui/download";
 export const MOST_ENTRIES = 100_000;
 
 export const parentOf = (path: string) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
-export const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
+const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 export const join = (folder: string, name: string) => (folder ? `${folder}/${name}` : name);
 export const isWithin = (path: string, top: string) => `${path}/`.startsWith(`${top}/`);
 

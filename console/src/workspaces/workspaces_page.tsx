@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import type { Capabilities, Workspace } from "../api/types";
-import { go, href, type Query, setQuery } from "../router";
+import { bindingTo, go, href, type Query } from "../router";
 import { FormDialog } from "../ui/dialog";
 import { Input, Labelled, Select } from "../ui/form";
 import { duration } from "../ui/format";
@@ -70,10 +70,7 @@ export function WorkspacesPage({ query }: { query: Query }) {
     refresh: 3000,
   });
   const obstacle = useGet<Capabilities>("capabilities").value?.workspaces.error;
-  const bind = (name: string) => ({
-    value: query[name] ?? "",
-    onValue: (value: string) => setQuery({ [name]: value }),
-  });
+  const bind = bindingTo(query);
   const empty = Object.values(filters).some(Boolean) ? (
     <Empty title="No workspace matches these filters">
       <a href={href("workspaces")}>Clear the filters</a>
