@@ -36,8 +36,9 @@ def succeed(*command, cwd, **variables):
 def install(heading, directory, **variables):
     """Follows the manual, in a new project and from a copy of the checkout that is then removed."""
     checkout, project = directory / "check out", directory / "project"
-    shutil.copytree(ROOT / "clients", checkout / "clients", ignore=shutil.ignore_patterns(
-        "node_modules", "dist", "build", "*.egg-info", "*.tgz"))
+    leftovers = shutil.ignore_patterns("node_modules", "dist", "build", "*.egg-info", "*.tgz")
+    shutil.copytree(ROOT / "clients", checkout / "clients", symlinks=True, ignore=leftovers)
+    shutil.copy(ROOT / "LICENSE", checkout)
     project.mkdir(exist_ok=True)
     shutil.copy(ROOT / "examples/sales-report/sales.csv", project)
     succeed("bash", "-ec", from_manual(heading, "sh"), cwd=project, CHECKOUT=str(checkout),

@@ -80,7 +80,8 @@ def test_its_records_have_the_members_that_the_api_describes(package, python_pro
             member for schema in schemas.split()
             for member in description["components"]["schemas"][schema]["properties"]}
     version = description["info"]["version"]
-    assert list(python_project.glob(f"venv/lib/*/site-packages/sandlot-{version}.dist-info"))
+    (metadata,) = python_project.glob(f"venv/lib/*/site-packages/sandlot-{version}.dist-info")
+    assert ["Apache License" in path.read_text() for path in metadata.rglob("LICENSE")] == [True]
 
 
 def test_values_survive(api):

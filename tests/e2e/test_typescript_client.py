@@ -27,7 +27,8 @@ def project(tmp_path_factory):
 def test_it_brings_nothing_else(project, daemon):
     modules = project / "node_modules"
     assert [path.name for path in modules.glob("[!.]*")] == ["sandlot"]
-    assert {path.name for path in (modules / "sandlot").iterdir()} == {"dist", "package.json"}
+    assert {path.name for path in (modules / "sandlot").iterdir()} == {
+        "LICENSE", "dist", "package.json"}
     version = json.loads((modules / "sandlot/package.json").read_text())["version"]
     assert version == daemon.ok("GET", "/openapi.json")["info"]["version"]
 
