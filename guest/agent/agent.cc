@@ -4,8 +4,10 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "agent/owners.h"
 #include "base/files.h"
 #include "channel/agent.h"
 
@@ -23,7 +25,9 @@ Result<Account> FindAccount(std::string wanted) {
   if (wanted.empty()) wanted = std::to_string(::geteuid());
   const std::optional<std::uint16_t> number =
       wanted == "root" ? 0 : ParseNumber<std::uint16_t>(wanted);
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(std::fopen("/etc/passwd", "re"), std::fclose);
+  std::string text = ReadGuestsFile(kUserTable);
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::fmemopen(text.data(), text.size(), "r"),
+                                                    std::fclose);
   for (const passwd* entry = nullptr; table && (entry = ::fgetpwent(table.get())) != nullptr;) {
     if (number ? entry->pw_uid != *number : entry->pw_name != wanted) continue;
     std::error_code missing;
@@ -36,7 +40,7 @@ Result<Account> FindAccount(std::string wanted) {
 
 std::string Codename() {
   constexpr std::string_view kLabel = "VERSION_CODENAME=";
-  const std::string text = ReadFile("/etc/os-release").value_or("");
+  const std::string text = ReadGuestsFile("/etc/os-release");
   for (const std::string_view line : Split(text, '\n')) {
     if (line.starts_with(kLabel) && !line.contains('@'))
       return std::string(line.substr(kLabel.size()));
@@ -66,6 +70,25 @@ Variables VariablesOf(const Json& object) {
   return variables;
 }
 
+std::vector<std::string> TextsOf(const Json& array) {
+  std::vector<std::string> texts;
+  for (auto items = array.Items(); auto item = items.Next();) texts.push_back(item->value.String());
+  return texts;
+}
+
+std::unique_ptr<Operation> Served(Call call, Stream& stream) {
+  if (call) return *std::move(call);
+  stream.Finish(std::unexpected(call.error()));
+  return nullptr;
+}
+
+std::string ReadGuestsFile(const std::string& path, off_t most_bytes) {
+  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  std::string text(std::clamp<off_t>(::lseek(file.get(), 0, SEEK_END), 0, most_bytes), '\0');
+  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0));
+  return text;
+}
+
 Result<Json> Configure(Agent& agent, const Json& request) {
   if (NumberOf<int>(request["protocol"]) != kAgentProtocol) {
     return Fail(fmt::format("the agent speaks only protocol {}", kAgentProtocol));
@@ -89,7 +112,7 @@ Result<Json> Configure(Agent& agent, const Json& request) {
   std::ignore = CreateDirectories(std::string(kAgentFilesPath));
   for (auto [name, content] : VariablesOf(request["files"])) {
     if (name.ends_with(".pem")) {
-      content.insert(0, ReadFile("/etc/ssl/certs/ca-certificates.crt").value_or("") + "\n");
+      content.insert(0, ReadGuestsFile("/etc/ssl/certs/ca-certificates.crt") + "\n");
     }
     if (name.ends_with(".list")) content = ReplaceAll(content, kCodenameMark, Codename());
     const std::string path = fmt::format("{}/{}", kAgentFilesPath, name);

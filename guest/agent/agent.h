@@ -39,7 +39,13 @@ struct Agent {
   bool is_configured = false;
 };
 
+// For a channel's server: finishes the stream of a call that has failed.
+std::unique_ptr<Operation> Served(Call call, Stream& stream);
+
 Result<Json> Configure(Agent& agent, const Json& request);
+
+// The start of a file that commands can replace, with a pipe too. Empty if it cannot be read.
+std::string ReadGuestsFile(const std::string& path, off_t most_bytes = 4 << 20);
 
 User UserWithId(uid_t uid);  // With the group that /etc/passwd gives it, or that of its number.
 
@@ -53,5 +59,6 @@ Number NumberOf(const Json& value) {
 inline bool IsTrue(const Json& value) { return value.text() == "true"; }
 inline Json EmptyObject() { return Json::FromTrustedText("{}"); }
 Variables VariablesOf(const Json& object);
+std::vector<std::string> TextsOf(const Json& array);
 
 }  // namespace sandlot::agent

@@ -11,7 +11,7 @@
 
 #include "agent/job.h"
 #include "agent/process_tree.h"
-#include "base/files.h"
+#include "base/descriptors.h"
 #include "base/message_socket.h"
 #include "base/wall_time.h"
 #include "channel/agent.h"
@@ -91,7 +91,7 @@ Result<std::array<UniqueFd, 3>> Command::OpenTerminal(const Json& size) {
   for (UniqueFd& end : ends) {
     end = UniqueFd(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
   }
-  input_pipe_.emplace(agent_.loop, UniqueFd(::fcntl(master.get(), F_DUPFD_CLOEXEC, 0)));
+  input_pipe_.emplace(agent_.loop, Duplicate(master));
   out_.pipe.emplace(agent_.loop, std::move(master));
   Resize(size);
   return ends;

@@ -1,10 +1,10 @@
 #include "agent/dial.h"
 
 #include <fmt/core.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <array>
+
+#include "base/tcp.h"
 
 namespace sandlot::agent {
 namespace {
@@ -42,12 +42,8 @@ class Dialled final : public Operation {
       return OnRefused(family);
     socket_ = std::make_unique<Watch>(loop_, std::move(socket));
     socket_->WhenWritable([this, family] {
-      int error = 0;
-      socklen_t size = sizeof error;
-      ::getsockopt(socket_->fd(), SOL_SOCKET, SO_ERROR, &error, &size);
-      if (error != 0) return OnRefused(family);
-      const int on = 1;
-      ::setsockopt(socket_->fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+      if (OutcomeOfConnect(socket_->fd()) != 0) return OnRefused(family);
+      SendWithoutDelay(socket_->fd());
       is_connected_ = true;
       Write();
       Read();

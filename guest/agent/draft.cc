@@ -5,8 +5,7 @@
 
 #include <cstdio>
 
-#include "base/files.h"
-#include "channel/bridge.h"
+#include "base/descriptors.h"
 
 namespace sandlot::agent {
 

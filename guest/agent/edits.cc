@@ -91,10 +91,10 @@ Result<Json> Move(const FileRequest& request) {
   const std::string from_path = request.Path("from");
   const std::string to_path = request.Path("to");
   const Entry from = TRY(FindEntry(from_path));
-  Result<Json> moved = TRY(DescribeEntry(from.parent.get(), from.name, from_path));
+  TRY(DescribeEntry(from.parent.get(), from.name, from_path));  // Before any parent is made.
   if (to_path.starts_with(from_path + "/")) return Invalid("nothing can be moved into itself");
   const Entry to = TRY(MakeRoomForEntry(to_path));
-  moved = DescribeEntry(from.parent.get(), from.name, to_path);
+  Result<Json> moved = DescribeEntry(from.parent.get(), from.name, to_path);
   if (::renameat2(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str(),
                   IsTrue(request["overwrite"]) ? 0 : RENAME_NOREPLACE) != 0 ||
       ::fsync(to.parent.get()) != 0 || ::fsync(from.parent.get()) != 0) {

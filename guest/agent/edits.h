@@ -1,7 +1,7 @@
 // Calls on one entry of the volume. What they change is on disk when they return.
 #pragma once
 
-#include "agent/volume.h"
+#include "agent/file_request.h"
 
 namespace sandlot::agent {
 

@@ -1,8 +1,6 @@
 #include "agent/hosted.h"
 
 #include <fmt/core.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/prctl.h>
 
@@ -15,6 +13,7 @@
 #include "agent/websocket_link.h"
 #include "base/files.h"
 #include "base/message_socket.h"
+#include "base/tcp.h"
 #include "channel/agent.h"
 #include "channel/container.h"
 
@@ -39,11 +38,10 @@ Result<std::string> MakeSecret() {
 
 // On every address, since the provider comes from outside.
 Result<std::uint16_t> ListenAnywhere(const UniqueFd& socket) {
-  sockaddr_in address{.sin_family = AF_INET};
+  sockaddr_in address{};
   socklen_t size = sizeof address;
-  auto* any = reinterpret_cast<sockaddr*>(&address);
-  if (::bind(socket.get(), any, size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0 ||
-      ::getsockname(socket.get(), any, &size) != 0) {
+  if (!ListenAt(socket.get(), "0.0.0.0", 0) ||
+      ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &size) != 0) {
     return SystemError("listen for the daemon");
   }
   return ntohs(address.sin_port);
@@ -110,8 +108,6 @@ Result<> AwaitDaemon() {
 
   const UniqueFd daemon = TRY(AdmitDaemon(listener, secret));
   listener = {};
-  const int on = 1;
-  ::setsockopt(daemon.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::ignore = std::signal(SIGCHLD, SIG_IGN);
   SocketPair channel = MakeSockets(SOCK_STREAM);

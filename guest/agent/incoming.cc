@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -208,9 +207,8 @@ Result<Json> ReceiveTree(const Json& request, ByteSource source) {
 
 Result<Json> PruneSkills(const FileRequest& request) {
   Aside::RemoveAbandoned();
-  std::set<std::string> keep;
-  for (auto items = request["keep"].Items(); auto item = items.Next();)
-    keep.insert(item->value.String());
+  const std::vector<std::string> wanted = TextsOf(request["keep"]);
+  const std::set<std::string> keep(wanted.begin(), wanted.end());
   JsonWriter json;
   json.BeginObject().Member("is_empty", NamesIn(kVolumePath).empty()).Key("present").BeginObject();
   const Result<UniqueFd> projects = OpenDirectory(std::string(kSkillsDirectory));

@@ -2,7 +2,7 @@
 // moved in only once all have come, and nothing that is already there is lost.
 #pragma once
 
-#include "agent/volume.h"
+#include "agent/file_request.h"
 #include "archive/format.h"
 
 namespace sandlot::agent {

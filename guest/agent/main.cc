@@ -1,5 +1,5 @@
-// Mostly PID 1 of a workspace. It serves the calls in channel/agent.h, and ends when its channel
-// does.
+// The agent serves the calls in channel/agent.h, and ends when its channel does. Without arguments
+// it is PID 1 of a native workspace; channel/container.h has its other jobs.
 
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -80,14 +80,12 @@ std::map<std::string, Handler> Handlers(Agent& agent, Commands& commands, ProxyP
   Commands commands(agent);
   ProxyPort proxy_port(agent.loop, proxy_address);
   const std::map<std::string, Handler> handlers = Handlers(agent, commands, proxy_port);
-  const auto serve = [&](const Json& request, Stream& stream) -> std::unique_ptr<Operation> {
+  const auto serve = [&](const Json& request, Stream& stream) {
     const auto handler = handlers.find(request["call"].String());
-    Call call = handler != handlers.end()
-                    ? handler->second(request, stream)
-                    : Fail("the agent has no such call", ErrorKind::kUnsupported);
-    if (call) return *std::move(call);
-    stream.Finish(std::unexpected(call.error()));
-    return nullptr;
+    return Served(handler != handlers.end()
+                      ? handler->second(request, stream)
+                      : Fail("the agent has no such call", ErrorKind::kUnsupported),
+                  stream);
   };
   Channel channel(agent.loop, UniqueFd(kChannelFd), [] { ::_exit(0); }, serve);
   if (outlet) {

@@ -25,13 +25,6 @@ namespace {
 
 constexpr Seconds kUsageInterval{0.25};
 
-std::vector<std::string> TextsOf(const Json& array) {
-  std::vector<std::string> texts;
-  for (auto items = array.Items(); const auto item = items.Next();)
-    texts.push_back(item->value.String());
-  return texts;
-}
-
 // The engine's own filter stays too, but ours makes a run behave as it does natively.
 Result<> ExecWorker(const Json& request, std::vector<int> descriptors) {
   for (const char* name : {"work", "home", "tmp", "code"})
@@ -196,11 +189,8 @@ void ServeOneRun() {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   OneRun run;
-  const auto serve = [&](const Json& request, Stream& stream) -> std::unique_ptr<Operation> {
-    Call call = run.Serve(request, stream);
-    if (call) return *std::move(call);
-    stream.Finish(std::unexpected(call.error()));
-    return nullptr;
+  const auto serve = [&](const Json& request, Stream& stream) {
+    return Served(run.Serve(request, stream), stream);
   };
   Channel channel(run.loop, UniqueFd(STDIN_FILENO), [] { ::_exit(0); }, serve);
   channel.WriteTo(run.loop, UniqueFd(STDOUT_FILENO));

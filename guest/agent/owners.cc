@@ -1,18 +1,15 @@
 #include "agent/owners.h"
 
-#include <fcntl.h>
+#include <algorithm>
 
-#include "base/text.h"
-#include "base/unique_fd.h"
+#include "agent/agent.h"
 
 namespace sandlot::agent {
 namespace {
 
-// Calls `is_wanted` with each name and id until it says yes. A command can make the table a pipe.
+// Calls `is_wanted` with each name and id until it says yes.
 bool SearchOwners(const char* table, const auto& is_wanted) {
-  const UniqueFd file(::open(table, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  std::string text(std::clamp<off_t>(::lseek(file.get(), 0, SEEK_END), 0, 1 << 20), '\0');
-  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0));
+  const std::string text = ReadGuestsFile(table);
   return std::ranges::any_of(Split(text, '\n'), [&](std::string_view line) {
     // NAME:PASSWORD:ID:...
     const std::size_t name_end = line.find(':');

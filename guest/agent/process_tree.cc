@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <map>
 #include <set>
-#include <vector>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -14,14 +13,9 @@ namespace {
 
 std::vector<pid_t> Descendants(pid_t ancestor) {
   std::multimap<pid_t, pid_t> children;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
-    const std::string stat = pid ? ReadFile(entry.path() / "stat").value_or("") : "";
-    // PID (NAME) STATE PARENT ...
-    const auto fields = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-    if (pid && fields.size() > 1) children.emplace(ParseNumber<pid_t>(fields[1]).value_or(0), *pid);
-  }
+  ForEachProcess([&](pid_t pid, const std::vector<std::string_view>& status) {
+    if (status.size() > 1) children.emplace(ParseNumber<pid_t>(status[1]).value_or(0), pid);
+  });
   std::vector<pid_t> found{ancestor};
   for (std::size_t i = 0; i < found.size(); ++i) {
     while (const auto child = children.extract(found[i])) found.push_back(child.mapped());
@@ -31,6 +25,16 @@ std::vector<pid_t> Descendants(pid_t ancestor) {
 }
 
 }  // namespace
+
+void ForEachProcess(const std::function<void(pid_t, const std::vector<std::string_view>&)>& visit) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
+    const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
+    if (!pid) continue;
+    const std::string stat = ReadFile(entry.path() / "stat").value_or("");
+    visit(*pid, Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' '));
+  }
+}
 
 void SignalDescendants(pid_t ancestor, int signal) {
   for (const pid_t pid : Descendants(ancestor)) ::kill(pid, signal);

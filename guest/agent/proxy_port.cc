@@ -1,9 +1,7 @@
 #include "agent/proxy_port.h"
 
-#include <arpa/inet.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
+#include "base/descriptors.h"
+#include "base/tcp.h"
 #include "channel/bridge.h"
 
 namespace sandlot::agent {
@@ -29,10 +27,8 @@ class ProxyPort::Connection final : public Operation {
   }
 
  private:
-  // A plain end could pass for the end of a body.
   void Reset() {
-    const linger reset{.l_onoff = 1, .l_linger = 0};
-    ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    ResetOnClose(socket_.get());
     socket_ = {};
     bridge_.reset();
     stream_.Finish(Fail("the connection was reset"));
@@ -47,16 +43,8 @@ class ProxyPort::Connection final : public Operation {
 Call ProxyPort::Accept(const Json& request, Stream& stream) {
   if (!listener_) {
     UniqueFd socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const sockaddr_in loopback{.sin_family = AF_INET,
-                               .sin_port = htons(NumberOf<std::uint16_t>(request["port"])),
-                               .sin_addr = {::inet_addr(address_)}};
-    const int on = 1;
-    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (!socket ||
-        ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) != 0 ||
-        ::listen(socket.get(), SOMAXCONN) != 0) {
+    if (!socket || !ListenAt(socket.get(), address_, NumberOf<std::uint16_t>(request["port"])))
       return SystemError("open the proxy's port");
-    }
     listener_.emplace(loop_, std::move(socket));
   }
   auto connection = std::make_unique<Connection>(*this, stream);

@@ -1,7 +1,7 @@
 // Calls that walk a directory. Each answers with a page, by `offset` and `limit`.
 #pragma once
 
-#include "agent/volume.h"
+#include "agent/file_request.h"
 
 namespace sandlot::agent {
 

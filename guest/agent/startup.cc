@@ -5,7 +5,6 @@
 #include <cctype>
 
 #include "base/files.h"
-#include "channel/agent.h"
 
 namespace sandlot::agent {
 namespace {
@@ -14,12 +13,8 @@ constexpr std::size_t kLargestFile = 100'000;
 
 std::string StatePath(std::string_view name) { return fmt::format("{}/{}", kStateDirectory, name); }
 
-// Commands can put anything in its place, a pipe included.
 std::string ReadState(std::string_view name) {
-  const UniqueFd file(::open(StatePath(name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  std::string text(kLargestFile + 1, '\0');
-  text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0));
-  return text;
+  return ReadGuestsFile(StatePath(name), kLargestFile + 1);
 }
 
 // NAME=VALUE lines, as in a .env file. Takes the good ones, and names the first bad one.

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,7 +13,7 @@
 #include <csignal>
 
 #include "agent/tools.h"
-#include "base/files.h"
+#include "base/descriptors.h"
 #include "base/json_writer.h"
 #include "base/message_socket.h"
 #include "base/process.h"
@@ -44,19 +43,14 @@ Result<Supervisor> StartSupervisor() {
   return Supervisor{.pid = pid, .socket = std::move(sockets.ours)};
 }
 
-Result<UniqueFd> InMemory(std::string_view content) {
-  UniqueFd file(::memfd_create("job", MFD_CLOEXEC));
-  TRY(WriteAll(file.get(), content, "a job"));
-  ::lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
-
 std::string Serialize(const Job& job) {
   JsonWriter json;
-  json.BeginObject().Key("arguments").Array(job.arguments).Key("environment").BeginObject();
-  for (const auto& [name, value] : job.environment) json.Member(name, value);
-  json.EndObject()
-      .Member("tool", job.tool)
+  json.BeginObject()
+      .Key("arguments")
+      .Array(job.arguments)
+      .Key("environment")
+      .Object(job.environment);
+  json.Member("tool", job.tool)
       .Member("directory", job.directory)
       .Member("make", job.make_directory);
   json.Member("terminal", job.has_terminal).Member("uid", job.user.uid).Member("gid", job.user.gid);
@@ -116,10 +110,7 @@ Result<> Settle(const Json& job) {
   for (const auto& [name, value] : VariablesOf(job["environment"])) {
     ::setenv(name.c_str(), value.c_str(), 1);
   }
-  std::vector<std::string> arguments;
-  for (auto items = job["arguments"].Items(); auto item = items.Next();) {
-    arguments.push_back(item->value.String());
-  }
+  const std::vector<std::string> arguments = TextsOf(job["arguments"]);
   ::execvp(arguments.front().c_str(), ExecArray(arguments).data());
   GiveUp(SystemError("start", arguments.front()).error(), kNotFound);
 }
@@ -140,8 +131,9 @@ Result<Supervisor> Spawner::Launch(const Job& job, std::array<int, 3> standard_s
   if (!spare_ || ::poll(&sign_of_death, 1, 0) != 0) spare_ = TRY(StartSupervisor());
   Supervisor supervisor = *std::move(spare_);
   spare_.reset();
-  const UniqueFd description = TRY(InMemory(Serialize(job)));
-  const UniqueFd script = job.script.empty() ? UniqueFd() : TRY(InMemory(job.script));
+  const UniqueFd description = TRY(FileInMemory(Serialize(job), "a job"));
+  const UniqueFd script =
+      job.script.empty() ? UniqueFd() : TRY(FileInMemory(job.script, "a script"));
   std::vector<int> fds{description.get()};
   fds.insert(fds.end(), standard_streams.begin(), standard_streams.end());
   if (script) fds.push_back(script.get());

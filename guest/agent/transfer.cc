@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/draft.h"
+#include "agent/file_request.h"
 
 namespace sandlot::agent {
 namespace {

@@ -1,9 +1,10 @@
 #include "agent/usage.h"
 
-#include <filesystem>
 #include <thread>
 
+#include "agent/process_tree.h"
 #include "base/files.h"
+#include "base/json_writer.h"
 
 namespace sandlot::agent {
 namespace {
@@ -15,14 +16,10 @@ struct Sample {
 
 Sample TakeSample() {
   Sample sample;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    if (!ParseNumber<pid_t>(entry.path().filename().native())) continue;
-    const std::string stat = ReadFile(entry.path() / "stat").value_or("");
-    const std::string statm = ReadFile(entry.path() / "statm").value_or("");
-    const auto status = Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+  ForEachProcess([&](pid_t pid, const std::vector<std::string_view>& status) {
+    const std::string statm = ReadFile("/proc/" + std::to_string(pid) + "/statm").value_or("");
     const auto sizes = Split(statm, ' ');
-    if (status.size() < 15 || sizes.size() < 3) continue;
+    if (status.size() < 15 || sizes.size() < 3) return;
     const auto number = [](std::string_view text) {
       return ParseNumber<std::uint64_t>(text).value_or(0);
     };
@@ -30,7 +27,7 @@ Sample TakeSample() {
     for (const std::size_t i : {11, 12, 13, 14})
       sample.ticks += static_cast<double>(number(status[i]));
     sample.pages += number(sizes[1]) - std::min(number(sizes[1]), number(sizes[2]));
-  }
+  });
   return sample;
 }
 

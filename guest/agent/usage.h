@@ -1,7 +1,7 @@
 // What the workspace's processes use, as /proc shows it, which is the same on every back end.
 #pragma once
 
-#include "agent/volume.h"
+#include "agent/file_request.h"
 
 namespace sandlot::agent {
 

@@ -4,21 +4,18 @@
 #include <fmt/core.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
-#include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include <climits>
 
 #include "agent/owners.h"
-#include "agent/wide_path.h"
+#include "base/text.h"
 #include "base/wall_time.h"
 #include "channel/agent.h"
 
 namespace sandlot::agent {
 namespace {
-
-constexpr Seconds kLongestCall{60};
 
 int VolumeFd() {
   static const UniqueFd volume(::open(std::string(kVolumePath).c_str(), O_PATH | O_CLOEXEC));
@@ -192,50 +189,6 @@ Result<Json> DescribeEntry(int parent, const std::string& name, const std::strin
   }
   if (S_ISLNK(status.st_mode)) json.Member("target", ToUtf8(ReadLink(parent, name).value_or("")));
   return json.EndObject().TakeJson();
-}
-
-std::string FileRequest::Path(std::string_view member) const {
-  std::string path = members[member].String();
-  if (IsTrue(members["anywhere"])) return WidePath(path, variables);
-  path = path.starts_with('/') ? path.substr(1) : base + path;
-  if (path.ends_with('/')) path.pop_back();
-  return path;
-}
-
-FileRequest FileRequestOf(const Agent& agent, const Json& request) {
-  return {.members = request,
-          .base = BaseOf(agent, request),
-          .variables = IsTrue(request["expands"]) ? agent.environment : Variables()};
-}
-
-Result<> FileRequest::CheckWanted() const {
-  if (!*is_abandoned && Clock::now() - start < kLongestCall) return {};
-  return Fail(fmt::format("it takes over {:g} s; name a narrower path", kLongestCall.count()),
-              ErrorKind::kTooLarge);
-}
-
-void ActAs(User user) {
-  ::setfsgid(user.gid);
-  ::setfsuid(user.uid);
-}
-
-Call OffTheLoop(Agent& agent, const FileWork& work, const Json& request, Stream& stream) {
-  struct Working final : Operation {
-    ~Working() override { *is_abandoned = true; }
-
-    std::shared_ptr<std::atomic<bool>> is_abandoned;
-    std::unique_ptr<Operation> work;
-  };
-  const FileRequest given = FileRequestOf(agent, request);
-  auto working = std::make_unique<Working>();
-  working->is_abandoned = given.is_abandoned;
-  working->work = agent.workers.Run(
-      [work, given, user = agent.user] {
-        ActAs(user);
-        return work(given);
-      },
-      [&stream](const Result<Json>& result) { stream.Finish(result); });
-  return working;
 }
 
 }  // namespace sandlot::agent

@@ -5,12 +5,10 @@
 
 #include <sys/stat.h>
 
-#include <atomic>
-#include <functional>
 #include <string>
 
-#include "agent/agent.h"
 #include "base/json_writer.h"
+#include "base/unique_fd.h"
 
 namespace sandlot::agent {
 
@@ -49,29 +47,5 @@ std::string ProcPath(int fd);
 // {"path", "name", "type", "size", "mode", "modified_at", "target"?}, and for an absolute path
 // "owner", "group" and "created_at" too.
 Result<Json> DescribeEntry(int parent, const std::string& name, const std::string& path);
-
-// What a call on files is given. Its paths are joined to the chat's directory.
-struct FileRequest {
-  std::string Path(std::string_view member = "path") const;
-  Json operator[](std::string_view member) const { return members[member]; }
-
-  // Fails once the caller has left, or a minute has passed.
-  Result<> CheckWanted() const;
-
-  Json members;
-  std::string base;
-  Variables variables;  // For `expands`.
-  std::shared_ptr<std::atomic<bool>> is_abandoned = std::make_shared<std::atomic<bool>>(false);
-  Clock::time_point start = Clock::now();
-};
-
-FileRequest FileRequestOf(const Agent& agent, const Json& request);
-
-// Makes the calling thread's file calls those of `user`.
-void ActAs(User user);
-
-// Calls `work` on a thread, as the workspace's user, and finishes the stream with its result.
-using FileWork = std::function<Result<Json>(const FileRequest&)>;
-Call OffTheLoop(Agent& agent, const FileWork& work, const Json& request, Stream& stream);
 
 }  // namespace sandlot::agent

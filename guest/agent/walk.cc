@@ -10,9 +10,7 @@ namespace sandlot::agent {
 WalkOptions WalkOptionsOf(const FileRequest& request) {
   WalkOptions options;
   if (request["depth"].is(Json::Kind::kNumber)) options.depth = NumberOf(request["depth"]);
-  for (auto items = request["exclude"].Items(); auto item = items.Next();) {
-    options.excluded.insert(item->value.String());
-  }
+  for (std::string& name : TextsOf(request["exclude"])) options.excluded.insert(std::move(name));
   return options;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 
+#include "agent/file_request.h"
 #include "agent/volume.h"
 
 namespace sandlot::agent {

@@ -1,14 +1,13 @@
 #include "agent/watch.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/inotify.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "agent/walk.h"
+#include "base/descriptors.h"
 
 namespace sandlot::agent {
 namespace {
@@ -72,8 +71,7 @@ class Watching final : public Operation {
         std::bind_front(WatchTree, request, agent.user), [this, &agent](Result<WatchedTree> tree) {
           if (!tree) return stream_.Finish(std::unexpected(tree.error()));
           tree_ = *std::move(tree);
-          events_ = std::make_unique<Watch>(
-              agent.loop, UniqueFd(::fcntl(tree_.inotify.get(), F_DUPFD_CLOEXEC, 0)));
+          events_ = std::make_unique<Watch>(agent.loop, Duplicate(tree_.inotify));
           stream_.Note(EmptyObject());
           Read();
         });
@@ -157,7 +155,7 @@ class Watching final : public Operation {
 }  // namespace
 
 Call WatchCall(Agent& agent, const Json& request, Stream& stream) {
-  return std::make_unique<Watching>(agent, FileRequest{request, BaseOf(agent, request)}, stream);
+  return std::make_unique<Watching>(agent, FileRequestOf(agent, request), stream);
 }
 
 }  // namespace sandlot::agent

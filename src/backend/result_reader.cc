@@ -18,6 +18,11 @@ std::string_view Take(std::string_view& bytes, std::size_t most) {
 
 }  // namespace
 
+Ending EndingOf(int wait_status) {
+  if (WIFSIGNALED(wait_status)) return Signaled{WTERMSIG(wait_status)};
+  return Exited{WEXITSTATUS(wait_status)};
+}
+
 Result<> ResultReader::Feed(std::string_view bytes) {
   while (!bytes.empty() && !ending_) {
     if (left_of_file_ > 0) {
@@ -59,9 +64,7 @@ Result<> ResultReader::FeedFrame(std::string_view& bytes) {
 
 Result<> ResultReader::OnFrame(const Frame& frame, std::string path) {
   if (frame.kind == FrameKind::kExit) {
-    const int status = static_cast<int>(frame.wait_status);
-    ending_ =
-        WIFSIGNALED(status) ? Ending(Signaled{WTERMSIG(status)}) : Exited{WEXITSTATUS(status)};
+    ending_ = EndingOf(static_cast<int>(frame.wait_status));
     peak_memory_bytes_ = frame.size << 10U;
     return {};
   }

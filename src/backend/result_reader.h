@@ -8,6 +8,8 @@
 
 namespace sandlot {
 
+Ending EndingOf(int wait_status);
+
 class ResultReader {
  public:
   // Both must outlive this.

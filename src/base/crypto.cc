@@ -26,10 +26,11 @@ const unsigned char* Bytes(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-std::array<unsigned char, SHA256_DIGEST_LENGTH> Digest(std::string_view data) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  ::SHA256(Bytes(data), data.size(), digest.data());
-  return digest;
+std::string Digest(const EVP_MD* kind, std::string_view data) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  ::EVP_Digest(data.data(), data.size(), digest.data(), &size, kind, nullptr);
+  return {digest.begin(), digest.begin() + size};
 }
 
 // Works in place, in either direction.
@@ -41,7 +42,8 @@ bool Gcm(bool encrypt, std::string_view key, std::string_view context, std::stri
   unsigned char* tag = nonce + kNonceSize;
   unsigned char* text = tag + kTagSize;
   int size = 0;
-  return ::EVP_CipherInit(cipher, ::EVP_aes_256_gcm(), Digest(key).data(), nonce, encrypt) == 1 &&
+  return ::EVP_CipherInit(cipher, ::EVP_aes_256_gcm(), Bytes(Sha256Bytes(key)), nonce, encrypt) ==
+             1 &&
          ::EVP_CipherUpdate(cipher, nullptr, &size, Bytes(context), context.size()) == 1 &&
          ::EVP_CipherUpdate(cipher, text, &size, text, sealed.size() - (text - nonce)) == 1 &&
          (encrypt || ::EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, kTagSize, tag) == 1) &&
@@ -58,7 +60,9 @@ std::string RandomHex(std::size_t bytes) {
 }
 
 std::string Sha256Hex(std::string_view data) {
-  return fmt::format("{:02x}", fmt::join(Digest(data), ""));
+  Sha256 digest;
+  digest.Add(data);
+  return digest.TakeHex();
 }
 
 Sha256::Sha256() : context_(::EVP_MD_CTX_new(), ::EVP_MD_CTX_free) {
@@ -82,28 +86,14 @@ std::string Sha256::TakeHex() {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
-std::string Sha256Bytes(std::string_view data) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  ::EVP_Digest(data.data(), data.size(), digest.data(), nullptr, ::EVP_sha256(), nullptr);
-  return {digest.begin(), digest.end()};
-}
+std::string Sha256Bytes(std::string_view data) { return Digest(::EVP_sha256(), data); }
+std::string Sha1(std::string_view data) { return Digest(::EVP_sha1(), data); }
+std::string Md5(std::string_view data) { return Digest(::EVP_md5(), data); }
 
 std::string HmacSha256(std::string_view key, std::string_view data) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  ::HMAC(::EVP_sha256(), key.data(), static_cast<int>(key.size()),
-         reinterpret_cast<const unsigned char*>(data.data()), data.size(), digest.data(), nullptr);
-  return {digest.begin(), digest.end()};
-}
-
-std::string Sha1(std::string_view data) {
-  std::array<unsigned char, 20> digest{};
-  ::EVP_Digest(data.data(), data.size(), digest.data(), nullptr, ::EVP_sha1(), nullptr);
-  return {digest.begin(), digest.end()};
-}
-
-std::string Md5(std::string_view data) {
-  std::array<unsigned char, 16> digest{};
-  ::EVP_Digest(data.data(), data.size(), digest.data(), nullptr, ::EVP_md5(), nullptr);
+  ::HMAC(::EVP_sha256(), key.data(), static_cast<int>(key.size()), Bytes(data), data.size(),
+         digest.data(), nullptr);
   return {digest.begin(), digest.end()};
 }
 

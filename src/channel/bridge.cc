@@ -1,6 +1,5 @@
 #include "channel/bridge.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -67,7 +66,5 @@ void Bridge::Write() {
   sink_.reset();
   Tell(listener_.on_sink_end);
 }
-
-UniqueFd Duplicate(const UniqueFd& fd) { return UniqueFd(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); }
 
 }  // namespace sandlot

@@ -38,7 +38,4 @@ class Bridge final : public Operation {
   bool has_last_ = false;
 };
 
-// For a socket's second direction.
-UniqueFd Duplicate(const UniqueFd& fd);
-
 }  // namespace sandlot

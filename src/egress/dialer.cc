@@ -2,18 +2,17 @@
 
 #include <fmt/core.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 
 #include <cstring>
 
+#include "base/tcp.h"
 #include "egress/socks.h"
 
 namespace sandlot {
 namespace {
 
 constexpr std::size_t kResolverThreads = 64;
-// An address that has others behind it gets less time, since a broken route often just stays
-// silent.
+// An address with others behind it gets less time, since a broken route often stays silent.
 constexpr Seconds kTimeBeforeNextAddress{3};
 constexpr Seconds kTimeForLastAddress{20};
 
@@ -119,12 +118,8 @@ class Dialling final : public Operation {
   }
 
   void OnOutcome() {
-    int error = 0;
-    socklen_t size = sizeof error;
-    ::getsockopt(socket_->fd(), SOL_SOCKET, SO_ERROR, &error, &size);
-    if (error != 0) return TryNext(error);
-    const int on = 1;
-    ::setsockopt(socket_->fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (const int error = OutcomeOfConnect(socket_->fd()); error != 0) return TryNext(error);
+    SendWithoutDelay(socket_->fd());
     deadline_.Start(kTimeForLastAddress, [this] { Finish(Fail("network.proxy does not answer")); });
     Negotiate();
   }

@@ -1,12 +1,11 @@
 #include "egress/proxy.h"
 
 #include <fmt/core.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/tcp.h"
 #include "base/text.h"
 #include "egress/rewrite.h"
 
@@ -174,9 +173,7 @@ class EgressProxy::Relay final : public Operation {
   void Refuse(const Error& error) {
     proxy_.NoteRefusal(error.message);
     if (has_replied_) {
-      // A plain end could pass for the end of the body.
-      const linger reset{.l_onoff = 1, .l_linger = 0};
-      ::setsockopt(guest_.socket->fd(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+      ResetOnClose(guest_.socket->fd());
       guest_.is_deaf = true;
     } else {
       guest_.unsent += RefusalResponse(error);
@@ -204,14 +201,8 @@ class EgressProxy::Relay final : public Operation {
 };
 
 Result<> EgressProxy::Listen(UniqueFd socket) {
-  const sockaddr_in loopback{
-      .sin_family = AF_INET, .sin_port = htons(kProxyPort), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  const int on = 1;
-  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) != 0 ||
-      ::listen(socket.get(), SOMAXCONN) != 0) {
+  if (!ListenAt(socket.get(), "127.0.0.1", kProxyPort))
     return SystemError("start a sandbox's proxy");
-  }
   listener_ = std::make_unique<Watch>(dialer_.loop(), std::move(socket));
   Accept();
   return {};

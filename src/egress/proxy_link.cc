@@ -1,5 +1,6 @@
 #include "egress/proxy_link.h"
 
+#include "base/descriptors.h"
 #include "base/json_writer.h"
 #include "base/message_socket.h"
 #include "channel/bridge.h"

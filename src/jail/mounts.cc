@@ -223,9 +223,8 @@ Result<> EnterWorkspaceRoot(MiB memory, bool has_image) {
   TRY(Mount(nullptr, "proc/sys", MS_REMOUNT | MS_BIND | MS_RDONLY | kInert | MS_NOEXEC));
   TRY(MountDevices());
   TRY(MountTerminals());
-  // Together well below the limit, so that a command can still run to empty them.
-  TRY(MountMemory("dev/shm", "1777", {memory.count / 2}));
-  TRY(MountMemory("run", "755", {memory.count / 8}));
+  TRY(MountMemory("dev/shm", "1777", SizeOfDevShm(memory)));
+  TRY(MountMemory("run", "755", SizeOfRun(memory)));
   TRY(MakeReadOnly("dev"));
   return SwitchRoot();
 }

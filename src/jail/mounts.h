@@ -33,4 +33,9 @@ Result<> EnterWritableRoot();
 // Without `has_image` the root is empty, so nothing that the workspace did to its own matters.
 Result<> EnterWorkspaceRoot(MiB memory, bool has_image);
 
+// The sizes of a workspace's /dev/shm and /run, on every back end. Together they are well below its
+// memory, so that a command can still run to empty them.
+constexpr MiB SizeOfDevShm(MiB memory) { return {memory.count / 2}; }
+constexpr MiB SizeOfRun(MiB memory) { return {memory.count / 8}; }
+
 }  // namespace sandlot

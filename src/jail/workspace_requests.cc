@@ -1,8 +1,6 @@
 #include "jail/workspace_requests.h"
 
-#include <sys/mman.h>
-
-#include "base/files.h"
+#include "base/descriptors.h"
 #include "base/text.h"
 
 namespace sandlot {
@@ -34,10 +32,7 @@ std::span<const WorkspaceMount> WorkspaceRequest::Mounts() const {
 Result<WorkspaceAnswer> WorkspaceAnswer::Listing(const std::vector<std::string>& names) {
   std::string lines;
   for (const std::string& name : names) lines += name + "\n";
-  UniqueFd file(::memfd_create("disks", MFD_CLOEXEC));
-  TRY(WriteAll(file.get(), lines, "a list"));
-  ::lseek(file.get(), 0, SEEK_SET);
-  return WorkspaceAnswer{.descriptors = OneDescriptor(std::move(file))};
+  return WorkspaceAnswer{.descriptors = OneDescriptor(TRY(FileInMemory(lines, "a list")))};
 }
 
 Result<WorkspaceAnswer> WorkspaceAnswer::ForImages(const ImageFinder& find) {

@@ -29,15 +29,6 @@ std::size_t HashOf(std::uint64_t start) {
   return (start * 0x9E3779B97F4A7C15U) >> (64 - kHashBits);
 }
 
-std::string Replaced(std::string_view text, std::string_view old, std::string_view fresh) {
-  std::string replaced;
-  for (std::size_t at = 0; (at = text.find(old)) != text.npos;
-       text.remove_prefix(at + old.size())) {
-    replaced.append(text.substr(0, at)).append(fresh);
-  }
-  return replaced.append(text);
-}
-
 // How much of the end of `text` is the start of `secret`, short of all of it.
 std::size_t Overhang(std::string_view text, std::string_view secret) {
   for (std::size_t size = std::min(text.size(), secret.size() - 1); size > 0; --size) {
@@ -60,12 +51,12 @@ std::string AsciiEscaped(const std::string& text) {
 void AddSpellings(const std::string& value, std::set<std::string>& spellings) {
   const std::string quoted = JsonWriter().Value(value).Take();
   const std::string escaped = quoted.substr(1, quoted.size() - 2);
-  const std::string repr = Replaced(Replaced(escaped, "\\\"", "\""), "'", "\\'");
+  const std::string repr = ReplaceAll(ReplaceAll(escaped, "\\\"", "\""), "'", "\\'");
   spellings.insert({value, escaped, AsciiEscaped(escaped), repr});
   // Each of the usual encoders leaves other characters alone.
   for (const std::string_view kept : {"", "/", "*", "!'()*"}) {
     const std::string encoded = PercentEncode(value, kept);
-    spellings.insert({encoded, Replaced(encoded, "%20", "+")});
+    spellings.insert({encoded, ReplaceAll(encoded, "%20", "+")});
   }
   // Its last few characters depend on what follows it.
   const std::string base64 = Base64(value.substr(0, value.size() / 3 * 3));

@@ -217,6 +217,12 @@ def test_a_stop_frees_all_compute_and_keeps_the_whole_disk(workspace):
     assert workspace.get()["state"] == "running"
 
 
+def test_it_starts_with_a_pipe_in_place_of_its_table_of_users(workspace):
+    workspace.sh("echo kept >note; rm /etc/passwd; mkfifo /etc/passwd")
+    workspace.post("/stop")
+    assert workspace.read("note") == b"kept\n"
+
+
 def test_deleting_frees_the_disk_and_the_identity(client):
     workspace = Workspace(client)
     workspace.write("a", b"a")

@@ -1,7 +1,6 @@
 #include "backend/container/container_run.h"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
 
 #include <csignal>
 
@@ -17,8 +16,7 @@ constexpr Seconds kKillPatience{2};  // For the last of its output.
 constexpr Seconds kPingPatience{10};
 
 std::unexpected<Error> NoContainer(std::string_view cause) {
-  return Fail(fmt::format("cannot have a container for the run: {}", ToUtf8(cause)),
-              ErrorKind::kUnavailable);
+  return Unavailable("cannot have a container for the run: " + ToUtf8(cause));
 }
 
 }  // namespace
@@ -171,12 +169,10 @@ void ContainerRun::Conclude() {
   // Whatever its status says, it has not finished if a file of its own is cut short.
   const int status =
       reader_->is_within_entry() ? SIGKILL : static_cast<int>(Counted("wait_status"));
-  Execution execution{
-      .ending = ending_.value_or(WIFSIGNALED(status) ? Ending(Signaled{WTERMSIG(status)})
-                                                     : Exited{WEXITSTATUS(status)}),
-      .was_refused_a_process = Counted("refused_processes") > 0,
-      .result = std::move(reader_->json()),
-      .usage = UsageSoFar()};
+  Execution execution{.ending = ending_.value_or(EndingOf(status)),
+                      .was_refused_a_process = Counted("refused_processes") > 0,
+                      .result = std::move(reader_->json()),
+                      .usage = UsageSoFar()};
   if (Counted("memory_kills") > 0) {
     execution.ending = Exceeded::kMemory;
     execution.usage.peak_memory_bytes = limits_.memory.bytes();

@@ -8,6 +8,7 @@
 #include "backend/docker/docker_site.h"
 #include "channel/agent.h"
 #include "channel/container.h"
+#include "jail/mounts.h"
 
 namespace sandlot {
 namespace {
@@ -15,8 +16,8 @@ namespace {
 // The agent, its threads and its supervisors share the container's limit.
 constexpr std::uint64_t kProcessesOfAgent = 8;
 constexpr std::string_view kBareSuffix = "-bare";
-constexpr std::string_view kAsideSuffix =
-    "-aside";  // Volumes cannot be changed, so an empty one marks it.
+// A volume cannot be changed, so an empty one with this suffix marks it as set aside.
+constexpr std::string_view kAsideSuffix = "-aside";
 
 // Those of kRootCapabilities.
 constexpr std::array kGuestCapabilities{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID",
@@ -30,15 +31,15 @@ JsonWriter BeginLimits(SlotLimits limits) {
 }
 
 Json HostConfigFor(const WorkspaceEngine::Machine& machine, const std::string& volume) {
-  const std::uint64_t memory = machine.limits.memory.bytes();
+  const MiB memory = machine.limits.memory;
   JsonWriter json = BeginLimits(machine.limits);
   json.Key("CapAdd")
       .Array(kGuestCapabilities)
       .Member("OomScoreAdj", 500)
-      .Member("ShmSize", memory / 2);
+      .Member("ShmSize", SizeOfDevShm(memory).bytes());
   json.Key("Tmpfs")
       .BeginObject()
-      .Member("/run", fmt::format("exec,mode=755,size={}", memory / 8))
+      .Member("/run", fmt::format("exec,mode=755,size={}", SizeOfRun(memory).bytes()))
       .EndObject();
   json.Key("Mounts").BeginArray().BeginObject().Member("Type", "volume").Member("Source", volume);
   json.Member("Target", kVolumePath)

@@ -48,6 +48,8 @@ bool HasLostItsNode(const Json& pod) {
 
 }  // namespace
 
+Json FirstElement(const Json& array) { return array.Items().Next().value_or(JsonItem()).value; }
+
 Json ConditionOf(const Json& pod, std::string_view type) {
   for (auto items = pod["status"]["conditions"].Items(); const auto item = items.Next();) {
     if (item->value["type"].String() == type) return item->value;
@@ -129,7 +131,7 @@ Result<Json> KubeApi::AwaitPod(const std::string& name, Seconds patience, int wa
   for (auto last_heard = Clock::now();; std::this_thread::sleep_for(2 * kFirstPause)) {
     const Result<Json> list = Call("GET", query);
     if (!list && Clock::now() - last_heard < kReconnectPatience) continue;
-    Json pod = TRY(list)["items"].Items().Next().value_or(JsonItem()).value;
+    Json pod = FirstElement(TRY(list)["items"]);
     const Seconds left = deadline - Clock::now();
     if (is_done(pod) || left <= Seconds() || IsHungUp(watched)) return pod;
     bool has_ended = false;

@@ -41,6 +41,8 @@ class KubeApi {
 
 inline constexpr const char* kMainContainer = "sandbox";
 
+Json FirstElement(const Json& array);  // Null if there is none.
+
 // The member of that type in a pod's conditions, or null.
 Json ConditionOf(const Json& pod, std::string_view type);
 

@@ -4,6 +4,7 @@
 
 #include "backend/kubernetes/pods.h"
 #include "channel/container.h"
+#include "jail/mounts.h"
 
 namespace sandlot {
 namespace {
@@ -72,17 +73,17 @@ class KubernetesWorkspaces final : public WorkspaceEngine {
     const std::string claim = ownership_.NameOf(machine.volume);
     if (!IsThere(TRY(pods_.Api().Find(ClaimOf(machine.volume)))))
       return Epitaph::Of(Epitaph::Cause::kEnded, "its disk is missing: the claim " + claim);
-    const std::uint64_t memory = machine.limits.memory.count;
-    const PodPlan plan{
-        .name = name,
-        .image = machine.image,
-        .job = kWorkspaceArgument,
-        .labels = ownership_.OfDisk(machine.disk),
-        .limits = machine.limits,
-        .root_layer = machine.disk_size,
-        .volumes = Json::FromTrustedText(fmt::format(kAgentsVolumes, memory / 2, memory / 8)),
-        .mounts = Json::FromTrustedText(std::string(kAgentsMounts)),
-        .claim = claim};
+    const MiB memory = machine.limits.memory;
+    const PodPlan plan{.name = name,
+                       .image = machine.image,
+                       .job = kWorkspaceArgument,
+                       .labels = ownership_.OfDisk(machine.disk),
+                       .limits = machine.limits,
+                       .root_layer = machine.disk_size,
+                       .volumes = Json::FromTrustedText(fmt::format(
+                           kAgentsVolumes, SizeOfDevShm(memory).count, SizeOfRun(memory).count)),
+                       .mounts = Json::FromTrustedText(std::string(kAgentsMounts)),
+                       .claim = claim};
     Result<Epitaph> epitaph = pods_.Host(plan, daemon, on_up);
     if (!Is(epitaph, ErrorKind::kConflict)) return epitaph;
     // A replica made it as it lost its lease, or a request for it arrived late.

@@ -20,7 +20,7 @@ constexpr std::string_view kPolicyName = "sandlot-sandboxes";
 bool IsNull(const Json& value) { return value.is(Json::Kind::kNull); }
 
 Json StateOfMain(const Json& pod) {
-  return pod["status"]["containerStatuses"].Items().Next().value_or(JsonItem()).value["state"];
+  return FirstElement(pod["status"]["containerStatuses"])["state"];
 }
 
 std::string ReasonIn(const Json& status) {
@@ -43,7 +43,7 @@ std::string WhyTaken(const Json& pod) {
 std::string WhyItCannotStart(const Json& pod) {
   if (std::string taken = WhyTaken(pod); !taken.empty()) return taken;
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    const Json state = pod["status"][list].Items().Next().value_or(JsonItem()).value["state"];
+    const Json state = FirstElement(pod["status"][list])["state"];
     const std::string reason = state["waiting"]["reason"].String();
     if (reason.contains("Image"))
       return fmt::format("its image cannot be pulled (see `sandlot image export`): {}",

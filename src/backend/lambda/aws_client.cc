@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <pugixml.hpp>
 
 #include "base/crypto.h"
+#include "base/descriptors.h"
 #include "base/text.h"
 #include "project/signature.h"
 
@@ -62,16 +62,6 @@ void ReadRefusal(const HttpHeaders& headers, const Cloud& cloud, AwsReply& reply
   reply.message = WithoutCredentials(reply.message, cloud);
   reply.retry_after =
       Seconds(ParseNumber<unsigned>(FindHeader(headers, "retry-after")).value_or(0));
-}
-
-// libcurl sends a request again by itself if a reused connection closes without a reply, which
-// would run the code twice. It cannot read a file again, whose offset also tells if it was sent.
-Result<UniqueFd> BodyForOneTry(std::string_view body) {
-  UniqueFd file(::memfd_create("body", MFD_CLOEXEC));
-  if (!file) return SystemError("make room for a request");
-  TRY(WriteAll(file.get(), body, "a request"));
-  ::lseek(file.get(), 0, SEEK_SET);
-  return file;
 }
 
 }  // namespace
@@ -132,7 +122,9 @@ AwsReply AwsClient::SendOnce(const AwsCaller& caller, const AwsCall& call) {
   ClientRequest request = SignedCall(
       url.empty() ? UsualEndpoint(call.service, cloud.region) : AwsEndpoint{url, cloud.region},
       cloud, call);
-  const Result<UniqueFd> body = BodyForOneTry(call.body);
+  // libcurl sends a request again by itself if a reused connection closes without a reply, which
+  // would run the code twice. It cannot read a file again, whose offset also tells if it was sent.
+  const Result<UniqueFd> body = FileInMemory(call.body, "a request");
   if (!body) return {.message = body.error().message};
   if (!call.body.empty()) request.file = body->get();
   AwsReply reply;

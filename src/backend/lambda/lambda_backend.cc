@@ -1,7 +1,6 @@
 #include "backend/lambda/lambda_backend.h"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,6 +8,7 @@
 #include "backend/lambda/deployments.h"
 #include "backend/lambda/lambda_event.h"
 #include "base/log.h"
+#include "base/message_socket.h"
 #include "base/process.h"
 
 namespace sandlot {
@@ -20,18 +20,11 @@ constexpr std::size_t kChoreThreads = 4;
 // Lets a thread see that the owner of this is gone.
 class Lifeline {
  public:
-  Lifeline() {
-    std::array ends{-1, -1};
-    ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
-    near_ = UniqueFd(ends[0]);
-    far_ = std::make_shared<UniqueFd>(ends[1]);
-  }
-
   const std::shared_ptr<UniqueFd>& far() const { return far_; }
 
  private:
-  UniqueFd near_;
-  std::shared_ptr<UniqueFd> far_;
+  SocketPair ends_ = MakeSockets(SOCK_STREAM);
+  std::shared_ptr<UniqueFd> far_ = std::make_shared<UniqueFd>(std::move(ends_.theirs));
 };
 
 // Refusals that come before the code has started, and pass once the function is set up.
