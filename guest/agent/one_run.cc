@@ -83,7 +83,7 @@ class Worker final : public Operation {
     if (meter_) used = meter_->Read() - baseline_;
     // Once it has ended, the worker's peak; until then, the most that has been seen.
     if (meter_ && !wait_status_)
-      memory_bytes_ = std::max(memory_bytes_, meter_->CurrentMemory(cgroups_));
+      memory_bytes_ = std::max(memory_bytes_, meter_->CurrentMemory());
     JsonWriter json;
     json.BeginObject()
         .Member("cpu_ms", Milliseconds(used.cpu).count())
@@ -121,8 +121,7 @@ class Worker final : public Operation {
 
   Stream& stream_;
   pid_t pid_;
-  std::vector<UniqueFd> cgroups_ = OwnCgroups();
-  Result<CgroupMeter> meter_ = CgroupMeter::Open(cgroups_);
+  Result<CgroupMeter> meter_ = CgroupMeter::Open(OwnCgroups());
   CgroupMeter::Reading baseline_;
   Seconds cpu_of_worker_{};
   std::uint64_t memory_bytes_ = 0;

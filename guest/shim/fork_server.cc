@@ -68,6 +68,12 @@ int reply_socket = -1;
 std::array<int, SpawnReply::kNetwork + 1> for_daemon;
 int warden_alarm = -1;  // Closing it tells the warden that the job has come.
 
+// An open file has flags and locks, which the server's would carry from one sandbox to all others.
+void OpenOwnStdin() {
+  const UniqueFd null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  Require(null && ::dup2(null.get(), STDIN_FILENO) >= 0, "open /dev/null");
+}
+
 // Makes a pipe with our end at `number`, and returns the daemon's end.
 int OpenPipeAt(int number) {
   std::array<int, 2> ends{};
@@ -134,6 +140,7 @@ bool ForkSandboxes() {
     if (pid == 0) {
       attached.fds[0].Release();
       std::ignore = std::signal(SIGCHLD, SIG_DFL);
+      OpenOwnStdin();
       interpreter_fds.ReplaceWithNull();
       (request.is_basic ? BecomeBasicSandbox : BecomeSandbox)(request, attached, filter);
       return request.rehearse;

@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::uint64_t kMostRunsByDefault = 1024;
 
-// A run takes 14 descriptors and its connection one; the rest are for spares and other clients.
+// A run takes 15 descriptors and its connection one; the rest are for spares and other clients.
 constexpr std::uint64_t kFilesPerRun = 20;
 constexpr std::uint64_t kFilesPerConnection = 4;
 

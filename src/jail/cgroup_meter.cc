@@ -15,6 +15,7 @@ UniqueFd OpenInAny(std::span<const UniqueFd> directories, const char* name) {
   return {};
 }
 
+template <std::size_t kSize = 512>
 class Counters {
  public:
   explicit Counters(const UniqueFd& file)
@@ -31,7 +32,7 @@ class Counters {
   }
 
  private:
-  std::array<char, 512> buffer_{};
+  std::array<char, kSize> buffer_{};
   std::string_view text_;
 };
 
@@ -54,8 +55,9 @@ Result<CgroupMeter> CgroupMeter::Open(std::span<const UniqueFd> directories) {
     meter.memory_events_ = OpenInAny(directories, "memory.events");
   }
   meter.cpu_ = OpenInAny(directories, meter.v1_ ? "cpuacct.usage" : "cpu.stat");
+  meter.memory_ = OpenInAny(directories, meter.v1_ ? "memory.usage_in_bytes" : "memory.current");
   meter.process_events_ = OpenInAny(directories, "pids.events");
-  if (!meter.cpu_ || !meter.memory_events_ || !meter.process_events_) {
+  if (!meter.cpu_ || !meter.memory_ || !meter.memory_events_ || !meter.process_events_) {
     return SystemError("open a cgroup's counters");
   }
   return meter;
@@ -70,8 +72,11 @@ CgroupMeter::Reading CgroupMeter::Read() const {
           .refused_processes = Counters(process_events_)["max "]};
 }
 
-std::uint64_t CgroupMeter::CurrentMemory(std::span<const UniqueFd> directories) const {
-  return Counters(OpenInAny(directories, v1_ ? "memory.usage_in_bytes" : "memory.current"))[""];
+std::uint64_t CgroupMeter::CurrentMemory() const { return Counters(memory_)[""]; }
+
+std::uint64_t CgroupMeter::CachedMemory(std::span<const UniqueFd> directories) {
+  const Counters<4096> kinds(OpenInAny(directories, "memory.stat"));
+  return kinds["\nactive_file "] + kinds["\ninactive_file "];
 }
 
 }  // namespace sandlot

@@ -26,14 +26,17 @@ class CgroupMeter {
 
   Reading Read() const;
 
-  // In bytes. Rarely needed, so its file is not kept open.
-  std::uint64_t CurrentMemory(std::span<const UniqueFd> directories) const;
+  std::uint64_t CurrentMemory() const;  // In bytes.
+
+  // The part of that which is the cache of files. Rarely needed, so its file is not kept open.
+  static std::uint64_t CachedMemory(std::span<const UniqueFd> directories);
 
   bool v1() const { return v1_; }
 
  private:
   bool v1_ = false;
   UniqueFd cpu_;
+  UniqueFd memory_;
   UniqueFd memory_events_;
   UniqueFd memory_failures_;  // On v1 only.
   UniqueFd process_events_;

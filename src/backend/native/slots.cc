@@ -8,6 +8,20 @@
 #include "jail/cgroup_files.h"
 
 namespace sandlot {
+namespace {
+
+constexpr MiB kNegligibleCharge{4};
+constexpr Milliseconds kChargeLookInterval{10};
+constexpr int kMostChargeLooks = 200;
+
+// What the kernel could not take back at once to make room for a run. Nothing, if that is little.
+std::uint64_t PinnedBytes(const Slot& slot) {
+  const std::uint64_t charged = slot.ledger ? 0 : slot.CurrentMemory();
+  if (charged < kNegligibleCharge.bytes()) return 0;
+  return charged - std::min(charged, CgroupMeter::CachedMemory(slot.cgroups));
+}
+
+}  // namespace
 
 void Kill(const UniqueFd& pidfd) {
   ::syscall(SYS_pidfd_send_signal, pidfd.get(), SIGKILL, nullptr, 0);
@@ -33,7 +47,7 @@ CgroupMeter::Reading Slot::Read() const {
 }
 
 std::uint64_t Slot::CurrentMemory() const {
-  return ledger ? ReadLedger().memory_bytes : meter.CurrentMemory(cgroups);
+  return ledger ? ReadLedger().memory_bytes : meter.CurrentMemory();
 }
 
 void Slot::DivideCpuShare(std::uint32_t divisor) {
@@ -82,10 +96,23 @@ void Slots::Release(std::unique_ptr<Slot> slot, UniqueFd init) {
   if (!slot->ledger) Kill(init);
   // A PID 1 counts as ended only when every other process of its namespace has.
   const auto entry = emptying_.emplace(emptying_.end(), loop_, std::move(init), std::move(slot));
-  entry->init.WhenReadable([this, entry] {
-    free_.push_back(std::move(entry->slot));
-    emptying_.erase(entry);
-  });
+  entry->init.WhenReadable([this, entry] { FreeOnceUncharged(entry, kMostChargeLooks); });
+}
+
+// The kernel frees an ipc namespace, and sockets that hold each other, some time after the last
+// process. Until then their memory would count against the next run.
+void Slots::FreeOnceUncharged(std::list<Emptying>::iterator entry, int looks_left) {
+  Slot& slot = *entry->slot;
+  const std::uint64_t pinned = PinnedBytes(slot);
+  if (looks_left > 0 && pinned > slot.lasting_bytes + kNegligibleCharge.bytes()) {
+    return entry->next_look.Start(kChargeLookInterval, [this, entry, looks_left] {
+      FreeOnceUncharged(entry, looks_left - 1);
+    });
+  }
+  // Such as the cache of names, which the counters do not tell apart.
+  slot.lasting_bytes = looks_left == 0 ? pinned : std::min(slot.lasting_bytes, pinned);
+  free_.push_back(std::move(entry->slot));
+  emptying_.erase(entry);
 }
 
 }  // namespace sandlot

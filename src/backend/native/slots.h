@@ -21,6 +21,7 @@ struct Slot {
 
   std::uint32_t number = 0;
   MiB memory;
+  std::uint64_t lasting_bytes = 0;  // What stayed charged to it however long it was empty.
   std::uint32_t cpu_divisor = 1;
   Descriptors cgroups;
   CgroupMeter meter;
@@ -60,14 +61,16 @@ class Slots {
  private:
   struct Emptying {
     Emptying(EventLoop& loop, UniqueFd init, std::unique_ptr<Slot> slot)
-        : init(loop, std::move(init)), slot(std::move(slot)) {}
+        : init(loop, std::move(init)), next_look(loop), slot(std::move(slot)) {}
 
     Watch init;
+    Timer next_look;
     std::unique_ptr<Slot> slot;
   };
 
   Result<Slot> Make();
   void Release(std::unique_ptr<Slot> slot, UniqueFd init);
+  void FreeOnceUncharged(std::list<Emptying>::iterator entry, int looks_left);
 
   EventLoop& loop_;
   Launcher& launcher_;
