@@ -12,7 +12,8 @@ namespace {
 
 constexpr MiB kNegligibleCharge{4};
 constexpr Milliseconds kChargeLookInterval{10};
-constexpr int kMostChargeLooks = 200;
+constexpr int kMostChargeLooks = 500;
+constexpr std::size_t kMostResting = 128;  // Or runs could use up the slots that there may be.
 
 // What the kernel could not take back at once to make room for a run. Nothing, if that is little.
 std::uint64_t PinnedBytes(const Slot& slot) {
@@ -104,7 +105,8 @@ void Slots::Release(std::unique_ptr<Slot> slot, UniqueFd init) {
 void Slots::FreeOnceUncharged(std::list<Emptying>::iterator entry, int looks_left) {
   Slot& slot = *entry->slot;
   const std::uint64_t pinned = PinnedBytes(slot);
-  if (looks_left > 0 && pinned > slot.lasting_bytes + kNegligibleCharge.bytes()) {
+  if (looks_left > 0 && emptying_.size() <= kMostResting &&
+      pinned > slot.lasting_bytes + kNegligibleCharge.bytes()) {
     return entry->next_look.Start(kChargeLookInterval, [this, entry, looks_left] {
       FreeOnceUncharged(entry, looks_left - 1);
     });
