@@ -12,6 +12,9 @@
 namespace sandlot::agent {
 namespace {
 
+constexpr std::string_view kOversizePattern =
+    "the pattern is too long; compiled, it may have 64 KiB, which is about 32,000 plain characters";
+
 PCRE2_SPTR Bytes(std::string_view text) {
   return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data());
 }
@@ -29,16 +32,17 @@ std::string Literal(char c) {
 std::string Translate(std::string_view glob) {
   std::string expression;
   int open_braces = 0;
+  const std::size_t sets_end = glob.rfind(']') + 1;  // Or each "[" would search all the rest.
   for (std::size_t i = 0; i < glob.size(); ++i) {
     const std::string_view rest = glob.substr(i);
-    const std::size_t set_end =
-        rest.find(']', rest.starts_with("[!") || rest.starts_with("[^") ? 3 : 2);
+    const std::size_t first_end = rest.starts_with("[!") || rest.starts_with("[^") ? 3 : 2;
     if (rest.starts_with("**")) {
       expression += rest.starts_with("**/") ? "(?:.*/)?" : ".*";
       i += rest.starts_with("**/") ? 2 : 1;
     } else if (rest[0] == '*' || rest[0] == '?') {
       expression += rest[0] == '*' ? "[^/]*" : "[^/]";
-    } else if (rest[0] == '[' && set_end != rest.npos) {
+    } else if (rest[0] == '[' && i + first_end < sets_end) {
+      const std::size_t set_end = rest.find(']', first_end);
       expression += rest[1] == '!' ? "[^" + std::string(rest.substr(2, set_end - 1))
                                    : std::string(rest.substr(0, set_end + 1));
       i += set_end;
@@ -76,6 +80,8 @@ Result<Pattern> Pattern::Compile(std::string_view expression, Options options) {
   auto& code = pattern.state_->code;
   code.reset(
       ::pcre2_compile(Bytes(expression), expression.size(), flags, &error, &offset, nullptr));
+  if (!code && error == PCRE2_ERROR_PATTERN_TOO_LARGE)
+    return Invalid(std::string(kOversizePattern));
   if (!code)
     return Invalid(fmt::format("the pattern is wrong at byte {}: {}", offset, MessageFor(error)));
   ::pcre2_jit_compile(code.get(), PCRE2_JIT_COMPLETE);
@@ -86,7 +92,8 @@ Result<Pattern> Pattern::FromGlob(std::string_view glob) {
   const char* start = glob.contains('/') ? "^" : "(?:^|/)";
   if (glob.starts_with("./")) glob.remove_prefix(2);
   Result<Pattern> pattern = Compile(fmt::format("(?s){}{}\\z", start, Translate(glob)), {});
-  if (!pattern) return Invalid(Quoted(glob) + " is not a glob; look at its braces and brackets");
+  if (!pattern && pattern.error().message != kOversizePattern)
+    return Invalid(Quoted(glob) + " is not a glob; look at its braces and brackets");
   return pattern;
 }
 

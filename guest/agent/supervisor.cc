@@ -107,9 +107,12 @@ Result<> Settle(const Json& job) {
     GiveUp(ready.error(), kCannotExecute);
   }
   if (job["tool"].is(Json::Kind::kObject)) ::_exit(RunTool(job["tool"]));
-  for (const auto& [name, value] : VariablesOf(job["environment"])) {
-    ::setenv(name.c_str(), value.c_str(), 1);
-  }
+  // All at once, since setenv searches all the earlier ones. A supervisor has none of its own.
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : VariablesOf(job["environment"]))
+    variables.push_back(fmt::format("{}={}", name, value));
+  std::vector<char*> environment = ExecArray(variables);
+  environ = environment.data();
   const std::vector<std::string> arguments = TextsOf(job["arguments"]);
   ::execvp(arguments.front().c_str(), ExecArray(arguments).data());
   GiveUp(SystemError("start", arguments.front()).error(), kNotFound);

@@ -35,7 +35,11 @@ struct WatchedTree {
     constexpr std::uint32_t kEvents = IN_CREATE | IN_MODIFY | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK;
     const int number =
         ::inotify_add_watch(inotify.get(), ProcPath(directory.get()).c_str(), kEvents);
-    if (number >= 0) paths[number] = path;
+    if (number >= 0) {
+      Forget(number);  // It may have been watched under another name.
+      paths[number] = path;
+      by_path.emplace(path + "/", number);
+    }
     if (number >= 0 && paths.size() <= kMostDirectories) return {};
     return Fail(
         fmt::format("a watch covers at most {} directories; exclude some", kMostDirectories),
@@ -43,16 +47,24 @@ struct WatchedTree {
   }
 
   void Remove(const std::string& top) {
-    std::erase_if(paths, [&](const auto& watched) {
-      if (!(watched.second + "/").starts_with(top + "/")) return false;
-      ::inotify_rm_watch(inotify.get(), watched.first);
-      return true;
-    });
+    const std::string prefix = top + "/";
+    for (auto next = by_path.lower_bound({prefix, 0});
+         next != by_path.end() && next->first.starts_with(prefix);) {
+      const int number = (next++)->second;
+      ::inotify_rm_watch(inotify.get(), number);
+      Forget(number);
+    }
+  }
+
+  void Forget(int number) {
+    if (const auto known = paths.extract(number)) by_path.erase({known.mapped() + "/", number});
   }
 
   UniqueFd inotify;
   WalkOptions options;
   std::map<int, std::string> paths;
+  // The same, each with a slash, so that all that is beneath one sorts right after it.
+  std::set<std::pair<std::string, int>> by_path;
 };
 
 Result<WatchedTree> WatchTree(const FileRequest& request, User user) {
@@ -99,7 +111,7 @@ class Watching final : public Operation {
       has_overflowed_ = true;
       SendSoon();
     }
-    if ((event.mask & IN_IGNORED) != 0) tree_.paths.erase(event.wd);
+    if ((event.mask & IN_IGNORED) != 0) tree_.Forget(event.wd);
     const auto directory = tree_.paths.find(event.wd);
     if (directory == tree_.paths.end() || name.empty() || name.starts_with(kDraftPrefix) ||
         tree_.options.excluded.contains(name)) {

@@ -12,6 +12,8 @@ namespace {
 using enum FieldType;
 using Known = std::expected<std::optional<FieldType>, std::string>;  // Nothing, if it can be any.
 
+using TypesByName = std::map<std::string_view, FieldType>;
+
 constexpr std::size_t kMaxProblemsShown = 50;
 
 Known TypeWithin(FieldType type, const Reference& reference) {
@@ -27,16 +29,14 @@ Known TypeWithin(FieldType type, const Reference& reference) {
 }
 
 // What `reference` will be, going by what the node that it names declares.
-Known TypeOf(const Reference& reference, const RunRequest& producer) {
+Known TypeOf(const Reference& reference, const std::string& node, const TypesByName& outputs) {
   if (reference.path.empty()) return kObject;
-  const std::vector<Field>& outputs = producer.output_fields;
-  const auto output = std::ranges::find(outputs, reference.path[0], &Field::name);
-  if (output != outputs.end()) return TypeWithin(output->type, reference);
+  const auto output = outputs.find(reference.path[0]);
+  if (output != outputs.end()) return TypeWithin(output->second, reference);
   if (outputs.empty()) return std::nullopt;
   if (reference.path[0] == "files") return TypeWithin(kArray, reference);
   return std::unexpected(fmt::format("{} does not exist: node {} declares no output {}",
-                                     reference.text, Quoted(producer.node_id),
-                                     Quoted(reference.path[0])));
+                                     reference.text, Quoted(node), Quoted(reference.path[0])));
 }
 
 bool Fits(FieldType given, const Field& field, bool is_template) {
@@ -54,11 +54,14 @@ class Checker {
           if (node == kFlowInputs && !flow.inputs.is(Json::Kind::kNull)) return flow.inputs;
           return storage.variables().Get(flow.execution, node);
         }),
+        outputs_(flow.nodes.size()),
         dependencies_(flow.nodes.size()) {}
 
   Result<Dependencies> Check() {
     for (std::size_t i = 0; i < flow_.nodes.size(); ++i) {
       ExpectSources(flow_.nodes[i].run, values_);
+      for (const Field& field : flow_.nodes[i].run.output_fields)
+        outputs_[i].emplace(field.name, field.type);
       if (!indexes_.emplace(CodeNode(IdOf(i)), i).second) Note(i, "", "another node has this id");
     }
     for (std::size_t i = 0; i < flow_.nodes.size(); ++i) TRY(CheckNode(i));
@@ -114,7 +117,7 @@ class Checker {
       }
       waits = true;
       dependencies_[node].insert(producer->second);
-      const Known type = TypeOf(*reference, flow_.nodes[producer->second].run);
+      const Known type = TypeOf(*reference, IdOf(producer->second), outputs_[producer->second]);
       if (!type) {
         Note(node, field.name, type.error());
       } else if (const std::optional<FieldType> given = *type;
@@ -148,6 +151,7 @@ class Checker {
   const Storage& storage_;
   ValueFinder values_;
   std::map<std::string, std::size_t> indexes_;
+  std::vector<TypesByName> outputs_;
   Dependencies dependencies_;
   std::vector<std::string> problems_;
 };
