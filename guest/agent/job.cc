@@ -74,13 +74,11 @@ Job PlanJob(const Agent& agent, const Json& request) {
     return job;
   }
   // What the request names goes over what the shell remembers.
-  std::string changes = directory.empty() ? "" : "cd -- " + ShellQuoted(job.directory) + "\n";
-  for (const auto& [name, value] : own) {
-    changes += fmt::format("export {}={}\n", name, ShellQuoted(value));
-  }
-  job.arguments.insert(job.arguments.end(),
-                       {std::string(ShellScript().front().content), "bash", ShellStatePath(shell),
-                        IsTrue(request["background"]) ? "" : "save", changes, code});
+  job.arguments.insert(
+      job.arguments.end(),
+      {std::string(ShellScript().front().content), "bash", ShellStatePath(shell),
+       IsTrue(request["background"]) ? "" : "save", directory.empty() ? "" : job.directory, code});
+  for (const auto& [name, value] : own) job.arguments.push_back(fmt::format("{}={}", name, value));
   return job;
 }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# bash -c THIS bash STATE SAVE CHANGES COMMAND: runs COMMAND in a named shell. Each command is a new
-# process that reads the state file and, if SAVE is not empty, writes it, so that no timeout, `exit`
-# or stop can cost the shell.
+# bash -c THIS bash STATE SAVE DIRECTORY COMMAND [NAME=VALUE...]: runs COMMAND in a named shell. Each
+# command is a new process that reads the state file and, if SAVE is not empty, writes it, so that no
+# timeout, `exit` or stop can cost the shell.
 __sandlot=("$@")
 set --
 
@@ -39,7 +39,9 @@ __sandlot_save() {
 shopt -s expand_aliases
 # shellcheck source=/dev/null
 source "${__sandlot[0]}" 2>/dev/null
-eval "${__sandlot[2]}"
+# shellcheck disable=SC2164 # It says why, and the command goes ahead.
+[[ -z ${__sandlot[2]} ]] || cd -- "${__sandlot[2]}"
+((${#__sandlot[@]} == 4)) || export "${__sandlot[@]:4}"
 trap '{ __sandlot_save; } 2>/dev/null' EXIT
 eval "${__sandlot[3]}"
 # Again, in case the command has set a trap of its own.

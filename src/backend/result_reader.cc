@@ -9,6 +9,9 @@ namespace {
 
 // What it costs to remember an entry, besides its path.
 constexpr std::size_t kEntryBytes = 128;
+// For what a runner writes around the outputs, which alone are held to the limit once they are
+// read.
+constexpr std::size_t kEnvelopeBytes = 64;
 
 std::string_view Take(std::string_view& bytes, std::size_t most) {
   const std::string_view front = bytes.substr(0, most);
@@ -38,7 +41,7 @@ Result<> ResultReader::Feed(std::string_view bytes) {
 
 void ResultReader::CountText(std::size_t size) {
   text_bytes_ += size;
-  if (text_bytes_ > limits_.result.bytes()) ending_ = Exceeded::kResultSize;
+  if (text_bytes_ > limits_.result.bytes() + kEnvelopeBytes) ending_ = Exceeded::kResultSize;
 }
 
 void ResultReader::FeedJson(std::string_view& bytes) {

@@ -68,7 +68,7 @@ class Unpacker {
   Result<> Note(InputFile entry) {
     bytes_ += kBytesOfAnEntry + entry.size;
     folder_.contents.push_back(std::move(entry));
-    if (folder_.contents.size() <= kMostZipEntries) return {};
+    if (folder_.contents.size() <= kMostZipEntries + 1) return {};  // The top is no entry.
     return Invalid(fmt::format("the zip has more than {} entries", kMostZipEntries));
   }
 

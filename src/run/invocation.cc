@@ -123,7 +123,7 @@ RunReport Invocation::ReportSoFar(RunFailure failure) {
 void Invocation::Finish(Result<Execution> execution) {
   Done done = std::move(done_);
   if (!execution) return done(std::unexpected(execution.error()), {});
-  RunReport report{.usage = execution->usage, .ending = execution->ending};
+  RunReport report{.usage = execution->usage};
   AddTraces(report);
   Judge({.request = request_,
          .limits = context_.LimitsOf(request_),

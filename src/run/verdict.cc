@@ -86,9 +86,8 @@ Outcome ReportedFailure(const Json& error, const Trial& trial) {
   return std::unexpected(std::move(failure));
 }
 
-Outcome ReportedOutputs(const Json& result, const Trial& trial) {
+Outcome ReportedOutputs(const Json& outputs, const Json& unconvertible, const Trial& trial) {
   const RunRequest& request = trial.request;
-  Json outputs = result["outputs"];
   if (!outputs.is(Json::Kind::kObject)) {
     return Failure(kInvalidOutput,
                    fmt::format("{} of outputs by name, but it returned {}",
@@ -97,7 +96,7 @@ Outcome ReportedOutputs(const Json& result, const Trial& trial) {
                                DescribeValue(trial.masker.Mask(outputs))));
   }
   std::vector<FieldProblem> problems;
-  for (auto items = result["unconvertible"].Items(); const auto item = items.Next();) {
+  for (auto items = unconvertible.Items(); const auto item = items.Next();) {
     if (problems.size() == kMaxGuestProblems) break;
     problems.push_back(
         {.name = item->name,
@@ -143,7 +142,13 @@ Outcome Decide(const Trial& trial, Execution& execution) {
     return Failure(kCrash, "the result was damaged; did the code write to descriptor 4?");
   const Json error = (*result)["error"];
   if (error.is(Json::Kind::kObject)) return ReportedFailure(error, trial);
-  return trial.request.convention ? (*result)["reply"] : ReportedOutputs(*result, trial);
+  const Json value = (*result)[trial.request.convention ? "reply" : "outputs"];
+  if (value.text().size() > limits.result.bytes()) {
+    execution.ending = Exceeded::kResultSize;
+    return LimitFailure(Exceeded::kResultSize, trial.request, limits);
+  }
+  return trial.request.convention ? value
+                                  : ReportedOutputs(value, (*result)["unconvertible"], trial);
 }
 
 // A refused fork shows as some exception, abort or hang that does not mention the limit.
@@ -176,6 +181,7 @@ void AddFiles(const WorkFiles& files, RunReport& report) {
 
 void Judge(const Trial& trial, Execution execution, RunReport& report) {
   report.outcome = Decide(trial, execution);
+  report.ending = execution.ending;
   if (!report.outcome && !execution.explanation.empty()) {
     report.outcome.error().message =
         Abbreviate(trial.masker.Mask(execution.explanation), kMessageCharacters);

@@ -122,7 +122,8 @@ Call PlanCall(const RunService& runs, const LambdaOptions& options, const Functi
       .limits = LimitsFor(runs, {.section = "lambda",
                                  .timeout = std::min(Seconds(number("Timeout")), options.timeout),
                                  .memory = std::min(MiB{number("MemorySize")}, options.memory),
-                                 .result{kLargestEvent.count + 1}})};
+                                 // Bytes travel as a string, in which each quote takes two.
+                                 .result{(2 * kLargestEvent.count) + 1}})};
   call.limits.console_characters = kMostLogCharacters;
   return call;
 }

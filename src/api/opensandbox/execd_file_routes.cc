@@ -55,7 +55,13 @@ class Batch final : public Operation {
 
   Result<> Add(const Json& call, Take take = nullptr) {
     if (++count_ > kLargestBatch)
-      return Invalid(fmt::format("a request may name {} paths", kLargestBatch / 2));
+      return Invalid(fmt::format("a request may name {} paths", kLargestBatch));
+    AddUncounted(call, std::move(take));
+    return {};
+  }
+
+  // For a second call on the same path.
+  void AddUncounted(const Json& call, Take take = nullptr) {
     sequence_.Add([this, call, take = std::move(take)](Done<> done) -> Handled {
       return AwaitResult(TRY(door_.workspaces().Call(project_, id_, call)),
                          [this, take, done = std::move(done)](const Result<Json>& result) mutable {
@@ -63,7 +69,6 @@ class Batch final : public Operation {
                            done(result ? Result<>() : std::unexpected(result.error()));
                          });
     });
-    return {};
   }
 
   JsonWriter json;
@@ -135,7 +140,7 @@ template <bool kMakesDirectories>
 Result<> PlanPermissions(HttpRequest& request, Batch& batch) {
   for (auto items = TRY(TakeBody(request)).Items(); const auto item = items.Next();) {
     JsonWriter make = TRY(BeginCallAt("mkdir", item->name));
-    if (kMakesDirectories) TRY(batch.Add(TRY(EndCall(make))));
+    if (kMakesDirectories) batch.AddUncounted(TRY(EndCall(make)));
     TRY(batch.Add(TRY(PermissionsCall(item->name, item->value))));
   }
   return {};
