@@ -111,9 +111,10 @@ Result<> Command::Start(const Json& request) {
     OnSupervisor();
   });
   if (const auto seconds = NumberOf<double>(request["timeout_seconds"]); seconds > 0) {
-    deadline_.Start(Seconds(seconds), [this, seconds] {
-      Kill("timeout",
-           fmt::format("the command ran for more than {:g} s (timeout_seconds)", seconds));
+    const char* setting =
+        request["call"].String() == "startup" ? "startup_timeout_seconds" : "timeout_seconds";
+    deadline_.Start(Seconds(seconds), [this, seconds, setting] {
+      Kill("timeout", fmt::format("the command ran for more than {:g} s ({})", seconds, setting));
     });
   }
   ReadOutput();
@@ -252,8 +253,12 @@ void Command::NameCause() {
     error_message_ = fmt::format("the workspace has used up its {} {} (limits.{})",
                                  agent_.limits[limit].text(), what, limit);
   };
-  if (now.memory_kills > counters_.memory_kills)
-    return blame("memory", "MiB of memory", "memory_mib");
+  if (now.memory_kills > counters_.memory_kills) {
+    blame("memory", "MiB of memory", "memory_mib");
+    // The count of kills does not say whose limit it was.
+    error_message_ += ", or all workspaces together theirs (workspaces.total_memory_mib)";
+    return;
+  }
   if (now.refused_processes > counters_.refused_processes) {
     return blame("process_limit", "processes", "processes");
   }

@@ -134,10 +134,10 @@ Result<std::shared_ptr<Command>> Commands::Find(const Json& request) const {
   if (found == commands_.end() && IsTrue(request["interrupts"]) && !id.empty())
     found = std::ranges::find(commands_, id, &Command::held_shell);
   if (found != commands_.end()) return *found;
-  return Fail(
-      fmt::format("there is no command {}; a workspace remembers its last {} until it stops",
-                  Quoted(id), kMostRemembered),
-      ErrorKind::kNotFound);
+  return Fail(fmt::format("there is no command {}; a workspace remembers its last {}, or {} MiB of "
+                          "their output, until it stops",
+                          Quoted(id), kMostRemembered, kMostRememberedBytes >> 20U),
+              ErrorKind::kNotFound);
 }
 
 Call Commands::List(const Json& /*request*/, Stream& stream) {

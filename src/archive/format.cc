@@ -64,7 +64,8 @@ Result<std::string> CleanEntryPath(std::string_view path) {
       return Invalid(fmt::format("the archive's entry {} leads outside it", Quoted(ToUtf8(path))));
     }
     if (part.size() > NAME_MAX)
-      return Invalid(fmt::format("the name {} is too long", Quoted(ToUtf8(part))));
+      return Invalid(fmt::format("the name {} is too long; it may have {} bytes",
+                                 Quoted(ToUtf8(part)), NAME_MAX));
     if (part != ".") clean.append(clean.empty() ? "" : "/").append(part);
   }
   return clean.empty() ? "." : clean;

@@ -56,7 +56,7 @@ Result<> Check(std::string_view text, std::size_t max_depth) {
   boost::system::error_code error;
   const std::size_t used = parser.write_some(false, text.data(), text.size(), error);
   if (error == boost::json::error::too_deep) {
-    return Fail("nested too deeply", ErrorKind::kTooLarge);
+    return Fail(fmt::format("nested more than {} deep", max_depth), ErrorKind::kTooLarge);
   }
   if (!error && used == text.size()) return {};
   std::string cause = error ? error.message() : "text after the value";

@@ -29,7 +29,8 @@ Result<MultipartReader> MultipartReader::For(std::string_view content_type) {
   const std::string boundary = HeaderParameter(content_type, "boundary");
   if (!AsciiLower(content_type).starts_with("multipart/") || boundary.empty() ||
       boundary.size() > kLongestBoundary) {
-    return Invalid("the content type must be multipart/form-data, with a boundary");
+    return Invalid("the content type must be multipart/form-data, with a boundary of up to " +
+                   std::to_string(kLongestBoundary) + " bytes");
   }
   MultipartReader reader;
   reader.delimiter_ = "\r\n--" + boundary;

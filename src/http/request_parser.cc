@@ -28,7 +28,8 @@ class Parser : public http::basic_parser<std::same_as<Message, HttpRequest>> {
     input.erase(0, used);
     if (!error || (error == http::error::need_more && input.size() <= kMaxHeadBytes)) return {};
     if (error == http::error::header_limit || error == http::error::need_more) {
-      return Fail("the headers are larger than " + std::to_string(kMaxHeadBytes) + " bytes",
+      return Fail("the request line or the headers are larger than " +
+                      std::to_string(kMaxHeadBytes) + " bytes",
                   ErrorKind::kTooLarge);
     }
     return Invalid("malformed HTTP: " + error.message());

@@ -33,9 +33,12 @@ Result<Json> WithSources(const RunRequest& request, const RunLimits& limits, Val
       const bool is_text = field.source->is_template && field.type == FieldType::kString;
       const bool needs_quotes = is_text && !value->is(Json::Kind::kString);
       inputs.Member(field.name, needs_quotes ? Json::FromString(value->text()) : *value);
-    } else if (const ErrorKind kind = value.error().kind;
-               kind == ErrorKind::kTooLarge ||
-               (kind == ErrorKind::kNotFound && !field.default_value)) {
+    } else if (const ErrorKind kind = value.error().kind; kind == ErrorKind::kTooLarge) {
+      problems.push_back(
+          {.name = field.name,
+           .message = fmt::format("with it, the sources give more than {} MiB (limits.request_mib)",
+                                  limits.request.count)});
+    } else if (kind == ErrorKind::kNotFound && !field.default_value) {
       problems.push_back({.name = field.name, .message = value.error().message});
     } else if (kind != ErrorKind::kNotFound) {
       return std::unexpected(value.error());

@@ -46,8 +46,10 @@ Result<Reference> Reference::Parse(std::string_view text) {
   rest.remove_prefix(reference.node.size());
   bool is_valid = CheckNodeId(reference.node, "").has_value();
   while (is_valid && !rest.empty()) {
+    if (reference.path.size() == kMaxSteps)
+      return Invalid(fmt::format("a reference has at most {} steps after its node", kMaxSteps));
     const std::optional<std::string> step = TakeStep(rest);
-    is_valid = step && reference.path.size() < kMaxSteps;
+    is_valid = step.has_value();
     reference.path.push_back(step.value_or(""));
   }
   if (is_valid) return reference;
@@ -140,9 +142,7 @@ Result<Json> ValueFinder::FindNonNull(const Reference& reference) {
 }
 
 Result<Json> ValueFinder::Evaluate(const Source& source, std::size_t max_bytes) {
-  const auto too_large = [] {
-    return Fail("with it, the inputs are larger than limits.request_mib", ErrorKind::kTooLarge);
-  };
+  const auto too_large = [] { return Fail("the value is too large", ErrorKind::kTooLarge); };
   if (const Reference* sole = source.Sole()) {
     Json value = TRY(FindNonNull(*sole));
     if (value.text().size() > max_bytes) return too_large();

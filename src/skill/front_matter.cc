@@ -23,7 +23,9 @@ Result<std::string> YamlOf(std::string_view text) {
     is_open = is_open || is_fence;
     at = end + 1;
   }
-  return Invalid("it must start with front matter between two lines of ---");
+  return Invalid(
+      fmt::format("it must start with front matter between two lines of ---, of up to {} KiB",
+                  kLargestFrontMatter >> 10U));
 }
 
 Result<FrontMatter> MembersOf(const YAML::Node& top) {

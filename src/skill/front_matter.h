@@ -12,7 +12,9 @@ struct FrontMatter {
   std::string description;
 };
 
-// `text` may be only the start of the file.
+inline constexpr std::size_t kLargestFrontMatter = 64 << 10;
+
+// `text` may be only that much of the start of the file.
 Result<FrontMatter> ParseFrontMatter(std::string_view text);
 
 }  // namespace sandlot

@@ -14,7 +14,6 @@
 namespace sandlot {
 namespace {
 
-constexpr std::size_t kLargestHead = 64 << 10;
 constexpr std::size_t kLargestEntrypoint = 256 << 10;
 constexpr std::size_t kMostSkills = 200;
 
@@ -53,7 +52,7 @@ class Repacker {
     if (is_file) {
       TRY(read([&](std::string_view bytes) {
         digest.Add(bytes);
-        head += bytes.substr(0, kLargestHead - head.size());
+        head += bytes.substr(0, kLargestFrontMatter - head.size());
         return writer_.Write(bytes);
       }));
     }

@@ -17,6 +17,8 @@ namespace {
 using Kind = Json::Kind;
 
 constexpr std::size_t kLargestEnvironment = 100'000;
+constexpr std::size_t kLongestVariableName = 255;
+constexpr std::size_t kLongestSettingName = 128;
 constexpr std::size_t kLargestScript = 256 << 10;
 constexpr std::size_t kMostSkills = 100;
 constexpr double kYear = 365 * 86400;
@@ -115,8 +117,9 @@ Result<std::vector<std::string>> ParseSkills(const Json& list) {
 Result<> ReadName(const JsonMembers& members, const std::string& member, std::string& target) {
   const std::string name = TRY(members.OptionalString(member));
   if (name.empty()) return {};
-  if (!IsPlainName(name, "-_.:@", 128))
-    return Invalid(fmt::format("{} is {}, which is no name", member, Quoted(name)));
+  if (!IsPlainName(name, "-_.:@", kLongestSettingName))
+    return Invalid(fmt::format("{} is {}, which is no name: up to {} letters, digits and -_.:@",
+                               member, Quoted(name), kLongestSettingName));
   target = name;
   return {};
 }
@@ -203,8 +206,11 @@ Result<EnvironmentVariables> ParseEnvironment(const Json& object) {
   std::size_t size = 0;
   for (auto items = object.Items(); auto item = items.Next();) {
     const auto& [name, given] = *item;
-    if (!IsPlainName(name, "_", 255) || std::isdigit(name.front()) != 0) {
-      return Invalid(fmt::format("environment has {}, which is no variable's name", Quoted(name)));
+    if (!IsPlainName(name, "_", kLongestVariableName) || std::isdigit(name.front()) != 0) {
+      return Invalid(
+          fmt::format("environment has {}, which is no variable's name: up to {} letters, digits "
+                      "and _, and no digit first",
+                      Quoted(name), kLongestVariableName));
     }
     const bool is_plain = given.is(Kind::kNumber) || given.is(Kind::kBoolean);
     const std::string value = is_plain ? std::string(given.text()) : given.String();

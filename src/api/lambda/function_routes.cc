@@ -40,9 +40,10 @@ Result<Secrets> EnvironmentOf(const Json& variables) {
     const std::string value = member->value.String();
     if (!IsPlainName(member->name, "_", 256) || !member->value.is(Json::Kind::kString) ||
         value.contains('\0') || !IsUtf8(value))
-      return Invalid(fmt::format(
-          "the variable {} must have a name of letters, digits and _, and text for its value",
-          Quoted(member->name)));
+      return Invalid(
+          fmt::format("the variable {} must have a name of up to 256 letters, digits and _, and "
+                      "text for its value",
+                      Quoted(member->name)));
     environment[member->name] = value;
   }
   return environment;

@@ -113,7 +113,9 @@ class FormUpload final : public BodySink {
   }
 
   Result<> Announce(const std::string& text) {
-    if (targets_.size() == kMostAnnounced) return Invalid("send each file after its metadata");
+    if (targets_.size() == kMostAnnounced)
+      return Invalid("up to " + std::to_string(kMostAnnounced) +
+                     " metadata parts may wait; send each file after its own");
     const Json metadata = TRY(Json::Parse(std::string(WithoutByteOrderMark(text)), 8));
     Target target{.path = TRY(TextOf(metadata, "path"))};
     const unsigned mode = TRY(ModeIn(metadata));
