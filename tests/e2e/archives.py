@@ -49,7 +49,7 @@ class RawName(zipfile.ZipInfo):
         return self.filename.encode("cp437"), self.flag_bits
 
 
-def zipped(files, encoding=None):
+def zipped(files, encoding=None, compression=zipfile.ZIP_DEFLATED):
     """Each value is a file's content, or a pair of a mode and that."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as writer:
@@ -59,7 +59,7 @@ def zipped(files, encoding=None):
                 entry.external_attr, content = content[0] << 16, content[1]
             else:
                 entry.create_system = 0  # MS-DOS, as Windows writes it.
-            writer.writestr(entry, content, zipfile.ZIP_DEFLATED)
+            writer.writestr(entry, content, compression, compresslevel=1)
     return archive.getvalue()
 
 

@@ -2,12 +2,13 @@
 
 import pytest
 
-from harness import BACKEND, REUSES, Daemon, answer, failure, outputs
+from harness import BACKEND, REUSES, answer, failure, outputs
+from limits import Capped
 
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    with Daemon(tmp_path_factory.mktemp("strict"), limits_memory_mib=96, limits_disk_mib=8,
+    with Capped(tmp_path_factory.mktemp("strict"), limits_memory_mib=96, limits_disk_mib=8,
                 limits_processes=16, limits_cpu_cores=0.5, limits_result_mib=1,
                 limits_nesting_depth=10, limits_timeout_seconds=120) as started:
         yield started
