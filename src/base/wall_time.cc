@@ -8,13 +8,18 @@
 #include <ctime>
 
 #include "base/crypto.h"
+#include "base/expiry_clock.h"
 
 namespace sandlot {
 
 using std::chrono::microseconds;
 using std::chrono::seconds;
 
-WallTime Now() { return std::chrono::floor<microseconds>(std::chrono::system_clock::now()); }
+WallTime Now() {
+  const WallTime now = std::chrono::floor<microseconds>(std::chrono::system_clock::now());
+  NoteWallTime(now);
+  return now;
+}
 
 WallTime Later(WallTime time, Seconds delay) {
   return time + std::chrono::round<microseconds>(delay);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/expiry_clock.h"
+
 namespace sandlot {
 namespace {
 
@@ -77,7 +79,7 @@ Result<> FlowProgress::Begin(const Storage& storage, const Flow& flow,
 
 Result<Json> FlowProgress::Find(const Storage& storage, const ExecutionKey& execution) {
   const Variables::FlowState state = TRY(storage.variables().GetFlow(execution));
-  const bool is_silent = Now() > Later(state.seen_at, kLongestSilence);
+  const bool is_silent = NowForExpiry(kLongestSilence) > Later(state.seen_at, kLongestSilence);
   const Json nodes = is_silent ? CutOff(state.nodes) : state.nodes;
   JsonWriter json;
   json.BeginObject().Member("execution_id", execution.id).Member("status", StatusOfAll(nodes));
@@ -110,7 +112,7 @@ void FlowProgress::Finish(Callback done) {
 void FlowProgress::WriteSoon() {
   timer_.Start(kLookingPause, [this] {
     Json nodes = Describe();
-    if (nodes.text() == written_.text() && Now() < Later(written_at_, kSignOfLife))
+    if (nodes.text() == written_.text() && std::chrono::abs(Now() - written_at_) < kSignOfLife)
       return WriteSoon();
     writing_ = runs_.storage().workers().Run(Writing(std::move(nodes)),
                                              [this](const Result<>&) { WriteSoon(); });

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "base/expiry_clock.h"
 #include "base/text.h"
 
 namespace sandlot {
@@ -63,8 +64,8 @@ Result<> FileStore::Keep(const std::string& project, std::span<const NewFile> fi
 }
 
 Result<StoredFile> FileStore::Find(const std::string& project, const std::string& id) const {
-  const SqlRows rows =
-      TRY(database_.Query(std::string(kSelect) + " AND id = ?", {project, Now(), id}));
+  const SqlRows rows = TRY(
+      database_.Query(std::string(kSelect) + " AND id = ?", {project, NowForExpiry(expiry_), id}));
   if (!rows.empty()) return FileOf(rows[0]);
   return Fail("there is no file " + Quoted(id) + "; it may have expired (files.expiry_seconds)",
               ErrorKind::kNotFound);
@@ -79,7 +80,7 @@ Result<std::vector<StoredFile>> FileStore::List(const std::string& project,
                                                 const PageRequest& page) const {
   const SqlRows rows =
       TRY(database_.Query(std::string(kSelect) + " AND id < ? ORDER BY id DESC LIMIT ?",
-                          {project, Now(), page.before, page.limit + 1}));
+                          {project, NowForExpiry(expiry_), page.before, page.limit + 1}));
   std::vector<StoredFile> files;
   for (const SqlRow& row : rows) files.push_back(FileOf(row));
   return files;
@@ -104,8 +105,8 @@ Result<> FileStore::Recover() const {
 
 Result<> FileStore::RemoveExpired() const {
   for (;;) {
-    const SqlRows ids =
-        TRY(database_.Query("SELECT id FROM files WHERE expires_at <= ? LIMIT 1000", {Now()}));
+    const SqlRows ids = TRY(database_.Query("SELECT id FROM files WHERE expires_at <= ? LIMIT 1000",
+                                            {NowForExpiry(expiry_)}));
     if (ids.empty()) return blobs_.Sweep(std::bind_front(&FileStore::IsRecorded, this));
     TRY(Remove(ids));
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/expiry_clock.h"
 #include "base/text.h"
 
 namespace sandlot {
@@ -32,12 +33,12 @@ Result<> CheckNodeId(std::string_view id, std::string_view what) {
 }
 
 Result<> Variables::Renew(const ExecutionKey& execution) const {
-  const WallTime now = Now();
-  TRY(Remove(execution, now));  // Or this write would bring its old values back.
+  // Or this write would bring its old values back.
+  TRY(Remove(execution, NowForExpiry(expiry_)));
   return database_.Execute(
       "INSERT INTO executions (project, id, expires_at) VALUES (?, ?, ?) ON CONFLICT (project, id) "
       "DO UPDATE SET expires_at = excluded.expires_at",
-      {execution.project, execution.id, ExpiryAfter(now, expiry_)});
+      {execution.project, execution.id, ExpiryAfter(Now(), expiry_)});
 }
 
 Result<> Variables::Put(const ExecutionKey& execution, const std::string& node,
@@ -51,24 +52,26 @@ Result<> Variables::Put(const ExecutionKey& execution, const std::string& node,
 
 Result<std::optional<Json>> Variables::Get(const ExecutionKey& execution,
                                            const std::string& node) const {
-  SqlRows rows = TRY(database_.Query(fmt::format("SELECT fields{} AND node = ?", kOfLiveExecution),
-                                     {execution.project, execution.id, Now(), node}));
+  SqlRows rows =
+      TRY(database_.Query(fmt::format("SELECT fields{} AND node = ?", kOfLiveExecution),
+                          {execution.project, execution.id, NowForExpiry(expiry_), node}));
   if (rows.empty()) return std::optional<Json>();
   return std::optional(Json::FromTrustedText(std::move(rows[0].columns[0])));
 }
 
+// A state from the future is older than any: the clock has been set back since.
 Result<> Variables::PutFlow(const ExecutionKey& execution, const FlowState& state) const {
   return database_.Execute(
       "UPDATE executions SET flow = ?, flow_seen_at = ? WHERE project = ? AND id = ? AND "
-      "flow_seen_at <= ?",
-      {state.nodes.text(), state.seen_at, execution.project, execution.id, state.seen_at});
+      "(flow_seen_at <= ? OR flow_seen_at > ?)",
+      {state.nodes.text(), state.seen_at, execution.project, execution.id, state.seen_at, Now()});
 }
 
 Result<Variables::FlowState> Variables::GetFlow(const ExecutionKey& execution) const {
   const SqlRows rows =
       TRY(database_.Query("SELECT flow, flow_seen_at FROM executions WHERE project = ? AND id = ? "
                           "AND expires_at > ? AND flow != ''",
-                          {execution.project, execution.id, Now()}));
+                          {execution.project, execution.id, NowForExpiry(expiry_)}));
   if (rows.empty())
     return Fail("there is no flow in the execution " + Quoted(execution.id), ErrorKind::kNotFound);
   return FlowState{.nodes = Json::FromTrustedText(rows[0][0]), .seen_at = rows[0].Time(1)};
@@ -77,7 +80,7 @@ Result<Variables::FlowState> Variables::GetFlow(const ExecutionKey& execution) c
 Result<std::vector<std::string>> Variables::Nodes(const ExecutionKey& execution) const {
   const SqlRows rows =
       TRY(database_.Query(fmt::format("SELECT node{} ORDER BY node", kOfLiveExecution),
-                          {execution.project, execution.id, Now()}));
+                          {execution.project, execution.id, NowForExpiry(expiry_)}));
   if (rows.empty())
     return Fail("there is no execution " + Quoted(execution.id), ErrorKind::kNotFound);
   std::vector<std::string> nodes;
@@ -100,7 +103,7 @@ Result<> Variables::Delete(const ExecutionKey& execution) const {
 }
 
 Result<> Variables::RemoveExpired() const {
-  for (const WallTime now = Now();;) {
+  for (const WallTime now = NowForExpiry(expiry_);;) {
     const SqlRows expired = TRY(database_.Query(
         "SELECT project, id FROM executions WHERE expires_at <= ? LIMIT 100", {now}));
     if (expired.empty()) return {};

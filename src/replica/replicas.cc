@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kBeatsPerLease = 5;
 constexpr std::uint64_t kBeatsPerRound = 20;
+constexpr Seconds kBeyondAnyLease{3601};
 
 // The database's, so that the replicas' clocks need not agree.
 constexpr std::string_view kSqlNow = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint";
@@ -86,9 +87,13 @@ auto Replicas::Renew(const std::string& id, bool may_expel) const -> Result<Roll
       fmt::format("UPDATE replicas SET expires_at = {} + ? WHERE id = ? RETURNING 1", kSqlNow),
       {Microseconds(terms_.options.lease), id}));
   if (renewed.empty()) return Enrol();
-  if (may_expel)
+  // A lease that is longer than any is from before the database's clock was set back.
+  if (may_expel) {
     TRY(database_->Execute(
-        fmt::format("DELETE FROM replicas WHERE expires_at < {} AND id != ?", kSqlNow), {id}));
+        fmt::format("DELETE FROM replicas WHERE expires_at - {} NOT BETWEEN 0 AND ? AND id != ?",
+                    kSqlNow),
+        {Microseconds(kBeyondAnyLease), id}));
+  }
   return ReadRoll(id);
 }
 

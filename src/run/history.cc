@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/expiry_clock.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -163,7 +164,7 @@ Result<> History::Flush() {
 
 std::string History::OldestKeptId() const {
   if (options_.expiry == Seconds()) return "";
-  return IdBoundary(kRunIdPrefix, Later(Now(), -options_.expiry));
+  return IdBoundary(kRunIdPrefix, Later(NowForExpiry(options_.expiry), -options_.expiry));
 }
 
 Result<RunRecord> History::Get(const std::string& project, const std::string& id) {

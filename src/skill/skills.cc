@@ -80,6 +80,9 @@ Result<SkillVersion> Skills::Publish(const std::string& project, const SkillUplo
   TRY(blobs_.Commit(std::array<const Blobs::Draft*, 1>{draft.get()}, [&] {
     return database_.Transact("skills", [&] {
       replaced = Find(project, version.Directory()).value_or(SkillVersion()).archive.name;
+      // It becomes the latest even if the clock has been set back.
+      const WallTime latest = Find(project, version.name).value_or(SkillVersion()).published_at;
+      version.published_at = std::max(version.published_at, latest + WallTime::duration(1));
       return database_.Execute(
           "INSERT INTO skills VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (project, name, version) DO "
           "UPDATE SET published_at = excluded.published_at, archive = excluded.archive",

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/expiry_clock.h"
 #include "store/blobs.h"
 #include "store/bucket.h"
 
@@ -62,7 +63,7 @@ class BucketBlobs final : public Blobs {
   Result<> Sweep(const IsRecorded& is_recorded) const override {
     const std::vector<Bucket::Entry> marks = TRY(bucket_->List(folder_ + "drafts/"));
     for (const auto& [name, since] : marks) {
-      if (Now() < Later(since, kLongestDoubt)) continue;
+      if (NowForExpiry(kLongestDoubt) < Later(since, kLongestDoubt)) continue;
       TRY(bucket_->AbortUploads(folder_ + name));
       if (!TRY(is_recorded(name))) TRY(Remove(name));
       Settle(name);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/expiry_clock.h"
+
 namespace sandlot {
 namespace {
 
@@ -23,7 +25,8 @@ void IdleArchiver::Sweep() {
     next_sweep_.Start(std::clamp(context_.options.archive_time / 2, Seconds(0.5), kLongestPause),
                       [this] { Sweep(); });
   });
-  const WallTime last_use = Later(Now(), -context_.options.archive_time);
+  const Seconds idle_time = context_.options.archive_time;
+  const WallTime last_use = Later(NowForExpiry(idle_time), -idle_time);
   const auto plan = [this, last_use](const std::vector<std::string>& ids) {
     for (const std::string& id : ids)
       sweep_->Add(std::bind_front(&IdleArchiver::Archive, this, id, last_use));

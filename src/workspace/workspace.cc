@@ -188,7 +188,7 @@ void Workspace::CheckImage() {
     const Footing target{image.value_or(""), provisions_.settings.backend};
     const FailedUpgrade& last = record_.failed_upgrade;
     const bool has_just_failed =
-        target == last.target && Now() < Later(last.time, kUpgradeRetryDelay);
+        target == last.target && std::chrono::abs(Now() - last.time) < kUpgradeRetryDelay;
     wanted_footing_ = has_just_failed ? record_.footing() : target;
     if (!image) NoteFailedUpgrade(target, image.error().message);
     if (target == record_.footing()) record_.failed_upgrade = {};

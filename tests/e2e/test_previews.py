@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import http.client
 import json
 import os
 import time
@@ -12,18 +11,8 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 import websockets
 
-from harness import PATIENCE, answer, assert_refused, wait_until
-from workspaces import Workspace
-
-
-def fetch(url, method="GET", body=None, **headers):
-    """With no key, and with the path just as it is given."""
-    parts = urlsplit(url)
-    assert parts.hostname == "127.0.0.1"
-    connection = http.client.HTTPConnection(parts.netloc, timeout=PATIENCE)
-    connection.request(method, url.split(parts.netloc, 1)[1], body,
-                       {name.replace("_", "-"): value for name, value in headers.items()})
-    return answer(connection)
+from harness import PATIENCE, assert_refused, wait_until
+from workspaces import Workspace, fetch
 
 
 def link(workspace, path=None, **members):

@@ -41,6 +41,14 @@ def test_a_database_that_is_away_gives_503_and_loses_nothing(gated, fault, value
     assert workspace.sh("pgrep -c sleep") == "1"
 
 
+def test_a_dead_replica_is_expelled_though_the_databases_clock_was_set_back(gated):
+    daemon, *_ = gated
+    daemon.query("INSERT INTO replicas SELECT 'dead', address, 'other', shared, "
+                 "expires_at + 86400e6 FROM replicas")
+    wait_until(lambda: daemon.query("SELECT count(*) FROM replicas WHERE id = 'dead'") == "0",
+               "it is expelled")
+
+
 def test_any_text_may_be_looked_for(gated):
     daemon, *_ = gated
     for path in "/v1/files/a%00b", "/v1/runs/%00", "/v1/workspaces/'%3F":

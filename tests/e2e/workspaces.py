@@ -5,9 +5,9 @@ import http.client
 import os
 import textwrap
 from pathlib import Path
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
-from harness import events, processes, wait_until
+from harness import PATIENCE, answer, events, processes, wait_until
 
 OTHER_IMAGE = "a" * 16
 ROOT_KEY = "test-root-key"
@@ -106,6 +106,16 @@ class Workspace:
 
     def held(self):
         return held_by(self.id)
+
+
+def fetch(url, method="GET", body=None, **headers):
+    """With no key, and with the path just as it is given."""
+    parts = urlsplit(url)
+    assert parts.hostname == "127.0.0.1"
+    connection = http.client.HTTPConnection(parts.netloc, timeout=PATIENCE)
+    connection.request(method, url.split(parts.netloc, 1)[1], body,
+                       {name.replace("_", "-"): value for name, value in headers.items()})
+    return answer(connection)
 
 
 def consolidate(daemon, **members):

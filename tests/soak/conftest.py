@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "mixed_runs", "workspaces")
+pytest.register_assert_rewrite("backups", "harness", "kept_work", "mixed_runs", "workspaces")

@@ -8,13 +8,11 @@ import signal
 import time
 
 from daemon_parts import cgroups_of, fork_servers, named
-from harness import PATIENCE, Daemon, outputs, wait_until
+from harness import PATIENCE, Daemon, wait_until
+from kept_work import STORING, using
 from mixed_runs import plain_javascript, plain_python
 from soak import SEED, going_on, report, size
 from workspaces import CUT_OFF, DISK, Workspace
-
-ECHO = "def run(i): return {'n': i.n}"
-DRAW = {"language": "python", "code": "import os\ndef run(): return {'n': os.urandom(8).hex()}"}
 
 
 def launchers(daemon, depths):
@@ -86,55 +84,12 @@ class Site:
         return attempt
 
 
-def upload(daemon, n):
-    reference = daemon.upload("n", b"%d" % n)
-    time.sleep(0.02)
-    return lambda later: later.download(reference) == b"%d" % n
-
-
-def store_outputs(daemon, n):
-    outputs(daemon.python(ECHO, {"n": n}, execution_id=str(n), node_id="a"))
-    return lambda later: later.ok("GET", f"/v1/executions/{n}/variables/code-a.n") == n
-
-
-def submit(daemon, n):
-    url = daemon.submit(ECHO, inputs={"n": n})
-    time.sleep(0.05)
-
-    def check(later):
-        record = later.result(url)
-        return record.get("outputs") == {"n": n} or record["error_kind"] in (
-            "interrupted", "unavailable")
-
-    return check
-
-
-def run_once(daemon, n):
-    def ask(client):
-        return outputs(client.ok("POST", "/v1/runs", DRAW, Idempotency_Key=str(n)))
-
-    first = ask(daemon)
-    return lambda later: ask(later) == first
-
-
-def using(workspace):
-    def work(daemon, n):
-        if n % 10 == 0:
-            daemon.ok("POST", f"{workspace.url}/{'stop' if n % 20 else 'archive'}")
-        daemon.ok("PUT", f"{workspace.url}/files/{n}", b"%d" % n)
-        result = daemon.ok("POST", f"{workspace.url}/exec", {"command": f"cat {n}; sleep 0.02"})
-        assert result["stdout"] == str(n), result
-        return lambda later: later.call("GET", f"{workspace.url}/files/{n}").bytes == b"%d" % n
-
-    return work
-
-
 def test_nothing_acknowledged_is_lost_and_nothing_leaks(tmp_path):
     site, draw = Site(tmp_path), random.Random(SEED)
     parts = ["daemon", "launcher", "fork server", "agent", "helper"] * size(1, 50)
     draw.shuffle(parts)
     steps = [site.step(work, ["daemon", "launcher"])
-             for work in (plain_python, plain_javascript, upload, store_outputs, submit, run_once)]
+             for work in (plain_python, plain_javascript, *STORING)]
     steps += [site.step(using(w), ["daemon", "launcher", "agent", "helper"])
               for w in site.workspaces]
     try:

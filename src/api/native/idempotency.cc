@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
+#include "base/expiry_clock.h"
 #include "base/holder.h"
 #include "base/text.h"
 
@@ -103,7 +104,7 @@ Result<std::optional<Idempotency::Reply>> Idempotency::Claim(Storage& storage, c
                                                              const std::string& hash,
                                                              const std::string& replica) {
   Database& database = storage.database();
-  const WallTime now = Now();
+  const WallTime now = NowForExpiry(kLifetime);
   const SqlRows rows =
       TRY(database.Query("SELECT request_sha256, sealed_reply, (SELECT id FROM replicas WHERE id = "
                          "holder AND id != ?) FROM idempotency_keys"
@@ -116,7 +117,7 @@ Result<std::optional<Idempotency::Reply>> Idempotency::Claim(Storage& storage, c
                            "(request_sha256, expires_at, sealed_reply, holder) = "
                            "(excluded.request_sha256, excluded.expires_at, NULL, excluded.holder) "
                            "WHERE idempotency_keys.expires_at <= ? RETURNING 1",
-                           {key.project, key.text, hash, Later(now, kLifetime), replica, now}));
+                           {key.project, key.text, hash, Later(Now(), kLifetime), replica, now}));
     return claimed.empty() ? std::optional(Reply()) : std::nullopt;
   }
   if (rows[0][0] != hash) return OtherRequest();
@@ -151,7 +152,8 @@ Result<> Idempotency::Save(Storage& storage, const Key& key, const Result<Reply>
 }
 
 Result<> Idempotency::RemoveExpired(Database& database) {
-  return database.Execute("DELETE FROM idempotency_keys WHERE expires_at <= ?", {Now()});
+  return database.Execute("DELETE FROM idempotency_keys WHERE expires_at <= ?",
+                          {NowForExpiry(kLifetime)});
 }
 
 }  // namespace sandlot

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/expiry_clock.h"
 #include "base/json_writer.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -19,6 +20,10 @@ constexpr Seconds kTimeToCreate{600};
 constexpr std::string_view kSelectSandboxes =
     "SELECT s.id, s.project, s.created_at, s.expires_at, s.metadata, s.details, w.state, "
     "w.operation FROM sandboxes s LEFT JOIN workspaces w ON w.id = s.id WHERE ";
+
+// Their ends are dates, which clients put off again and again. After a jump of the clock they have
+// an hour to do so.
+WallTime NowForSandboxes() { return NowForExpiry(Seconds(3600)); }
 
 bool IsLabelPart(std::string_view text, std::string_view punctuation, std::size_t longest) {
   return IsPlainName(text, punctuation, longest) && std::isalnum(text.front()) != 0 &&
@@ -97,14 +102,14 @@ Result<Labels> PatchLabels(Labels labels, const Json& changes) {
 
 Sandboxes::Sandboxes(Storage& storage, WorkspaceService& workspaces)
     : storage_(storage), workspaces_(workspaces), timer_(workspaces.context().loop) {
-  SweepBy(Now());
+  SweepBy(NowForSandboxes());
 }
 
 Result<SandboxRecord> Sandboxes::Get(const Project& project, const std::string& id) const {
   if (!IsPlainName(id, "_", 60)) return NoSuchSandbox(id);
   std::vector<SandboxRecord> found =
       TRY(SelectSandboxes(storage_.reader(), "s.id = ? AND s.project = ? AND s.expires_at > ?",
-                          {id, project.name, Now()}));
+                          {id, project.name, NowForSandboxes()}));
   if (found.empty() || found[0].state == WorkspaceState::kDeleted) return NoSuchSandbox(id);
   return std::move(found[0]);
 }
@@ -121,7 +126,7 @@ Result<std::vector<SandboxRecord>> Sandboxes::List(const std::string& project,
   std::vector<SandboxRecord> found = TRY(
       SelectSandboxes(storage_.database(),
                       "s.project = ? AND s.expires_at > ? AND s.metadata LIKE ? ORDER BY s.id DESC",
-                      {project, Now(), pattern}));
+                      {project, NowForSandboxes(), pattern}));
   std::erase_if(found, [&](const SandboxRecord& sandbox) {
     return sandbox.state == WorkspaceState::kDeleted ||
            !std::ranges::includes(sandbox.labels, labels);
@@ -139,7 +144,7 @@ Result<> Sandboxes::Insert(const SandboxRecord& sandbox) const {
 Result<> Sandboxes::Renew(const std::string& id, WallTime expires_at) const {
   const SqlRows rows = TRY(storage_.database().Query(
       "UPDATE sandboxes SET expires_at = ? WHERE id = ? AND expires_at > ? RETURNING 1",
-      {expires_at, id, Now()}));
+      {expires_at, id, NowForSandboxes()}));
   return rows.empty() ? NoSuchSandbox(id) : Result<>();
 }
 
@@ -183,13 +188,13 @@ std::unique_ptr<Operation> Sandboxes::Remove(const SandboxRecord& sandbox, Done<
 }
 
 void Sandboxes::SweepBy(WallTime time) {
-  next_sweep_ = std::min({next_sweep_, time, Later(Now(), kLongestSweepPause)});
-  if (!sweep_) timer_.Start(next_sweep_ - Now(), [this] { Sweep(); });
+  next_sweep_ = std::min({next_sweep_, time, Later(NowForSandboxes(), kLongestSweepPause)});
+  if (!sweep_) timer_.Start(next_sweep_ - NowForSandboxes(), [this] { Sweep(); });
 }
 
 auto Sandboxes::FindDue() const -> Result<Due> {
   Database& database = storage_.database();
-  const WallTime now = Now();
+  const WallTime now = NowForSandboxes();
   Due due{.sandboxes = TRY(
               SelectSandboxes(database, "s.expires_at <= ? OR (w.id IS NULL AND s.created_at < ?)",
                               {now, Later(now, -kTimeToCreate)}))};
