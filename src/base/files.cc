@@ -89,8 +89,9 @@ Result<std::string> ReadOrCreateFile(const std::string& path, std::string_view c
 Result<> CreateDirectories(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
-  if (error) return Fail("cannot create " + path + ": " + error.message());
-  return {};
+  if (!error) return {};
+  errno = error.value();
+  return SystemError("create", path);
 }
 
 bool Exists(const std::string& path, int directory) {

@@ -110,6 +110,17 @@ Result<> EnterUserNamespace(int user_namespace) {
   return Become(0);
 }
 
+Result<> ReachAllFiles() {
+  if (IsRoot()) return {};
+  const pid_t parent = ::getppid();
+  int signal = 0;
+  ::prctl(PR_GET_PDEATHSIG, &signal);
+  TRY(EnterUserNamespace(TRY(MakeWorkspaceUserNamespace(0)).get()));
+  ::prctl(PR_SET_PDEATHSIG, signal);  // New credentials have cleared it.
+  if (::getppid() != parent) return Fail("its parent has ended");
+  return {};
+}
+
 uid_t DaemonUser(std::uint32_t first_host_id) {
   return IsRoot() ? first_host_id + kGuestIdCount : ::geteuid();
 }

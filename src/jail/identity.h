@@ -25,6 +25,9 @@ Result<UniqueFd> MakeWorkspaceUserNamespace(std::uint32_t first_host_id);
 // Makes the caller root of that namespace, with no other groups.
 Result<> EnterUserNamespace(int user_namespace);
 
+// An ordinary user reaches the files of its subordinate ids only from within such a namespace.
+Result<> ReachAllFiles();
+
 // Who the daemon will be after the call below.
 uid_t DaemonUser(std::uint32_t first_host_id);
 

@@ -7,6 +7,7 @@ namespace {
 
 struct Failure : FixedText<1024> {  // Empty for success.
   bool is_invalid = false;
+  bool is_storage_full = false;
 };
 
 }  // namespace
@@ -25,6 +26,7 @@ bool SendReport(int socket, const Result<Descriptors>& report) {
   } else {
     failure.Assign(report.error().message);
     failure.is_invalid = Is(report, ErrorKind::kInvalidRequest);
+    failure.is_storage_full = Is(report, ErrorKind::kStorageFull);
   }
   return SendMessage(socket, failure, fds);
 }
@@ -34,6 +36,7 @@ Result<Descriptors> ReceiveReport(int socket, std::string_view sender) {
   AttachedFds attached;
   if (!ReceiveMessage(socket, failure, attached)) return SystemError("hear from", sender);
   if (failure.is_invalid) return Invalid(std::string(failure.view()));
+  if (failure.is_storage_full) return Fail(std::string(failure.view()), ErrorKind::kStorageFull);
   if (!failure.view().empty()) return Fail(std::string(failure.view()));
   const auto first = std::make_move_iterator(attached.fds.begin());
   return Descriptors(first, first + static_cast<std::ptrdiff_t>(attached.count));

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -19,6 +20,7 @@ namespace {
 
 constexpr std::uint32_t kBlockBytes = 4096;
 constexpr Seconds kDiskPatience{120};
+constexpr MiB kRoomToRepair{16};
 
 Result<> RunTool(const std::vector<std::string>& arguments) {
   const ProgramOutput output = TRY(CaptureProgram(arguments));
@@ -56,12 +58,27 @@ Result<UniqueFd> OpenUnused(const std::string& path) {
   return Fail(path + " is still in use");
 }
 
+bool HasSuperblockFlag(int image, off_t offset, unsigned flag) {
+  std::uint8_t flags = 0;
+  return ::pread(image, &flags, 1, 1024 + offset) == 1 && (flags & flag) != 0;
+}
+
 // Such as after the host's disk was full.
-bool HasErrors(int image) {
-  constexpr off_t kStateOffset = 1024 + 58;  // The superblock's s_state.
-  constexpr unsigned kErrorsFound = 2;
-  std::uint8_t state = 0;
-  return ::pread(image, &state, 1, kStateOffset) == 1 && (state & kErrorsFound) != 0;
+bool HasErrors(int image) { return HasSuperblockFlag(image, /*s_state*/ 58, /*ERROR_FS*/ 2); }
+
+bool HasJournalToReplay(int image) {
+  return HasSuperblockFlag(image, /*s_feature_incompat*/ 96, /*RECOVER*/ 4);
+}
+
+bool HasRoomToRepair(const std::string& folder) {
+  struct statvfs host{};
+  return ::statvfs(folder.c_str(), &host) != 0 ||
+         host.f_bavail * host.f_frsize >= kRoomToRepair.bytes();
+}
+
+std::unexpected<Error> NoRoomToRepair() {
+  return Fail("cannot repair its disk: the disk of server.data_dir is full",
+              ErrorKind::kStorageFull);
 }
 
 struct Loop {
@@ -85,6 +102,36 @@ Result<Loop> AttachLoop(int image) {
     if (errno != EBUSY && errno != ENXIO) break;  // Or someone else took it first.
   }
   return SystemError("attach a loop device");
+}
+
+Result<> NoteLoop(const std::string& note, const Loop& loop) {
+  if (ReadFile(note).value_or("") == loop.path) return {};
+  const UniqueFd file = TRY(Open(note, O_WRONLY | O_CREAT));
+  TRY(WriteAll(file.get(), loop.path, note));  // In place, it needs no room on the disk.
+  if (::ftruncate(file.get(), std::ssize(loop.path)) != 0) return SystemError("write", note);
+  return {};
+}
+
+// Through one more mount, which is in no namespace.
+bool SyncFileSystemOn(const Loop& loop) {
+  const UniqueFd context(::fsopen("ext4", FSOPEN_CLOEXEC));
+  if (::fsconfig(context.get(), FSCONFIG_SET_STRING, "source", loop.path.c_str(), 0) != 0 ||
+      ::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
+    return false;
+  }
+  const UniqueFd mount(::fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+  const Result<UniqueFd> top = Open(".", O_RDONLY, mount.get());
+  return top && ::syncfs(top->get()) == 0;
+}
+
+// e2fsck would do that too, but when the host's disk is full it throws away the journal, and with
+// it what had been synced. The kernel keeps it. One that is damaged is left to e2fsck.
+Result<> ReplayJournal(int image, const std::string& folder) {
+  for (int attempt = 0; attempt < 3 && HasJournalToReplay(image); ++attempt) {
+    SyncFileSystemOn(TRY(AttachLoop(image)));
+    if (HasJournalToReplay(image) && !HasRoomToRepair(folder)) return NoRoomToRepair();
+  }
+  return {};
 }
 
 // Mounts of one device are one file system. While it is open here it stays attached.
@@ -138,8 +185,10 @@ Result<> WorkspaceDisk::Maintain(int image, MiB size) const {
   const std::string marker = folder_ + "/growing";
   const auto bytes = static_cast<std::uint64_t>(::lseek(image, 0, SEEK_END));
   const bool must_grow = bytes < size.bytes() || Exists(marker);
+  if (must_grow || HasErrors(image)) TRY(ReplayJournal(image, folder_));
   // Its status is not 0 when it has mended something; the next step fails if it could not.
-  if (must_grow || HasErrors(image)) TRY(CaptureProgram({"e2fsck", "-fy", ImagePath()}));
+  if (must_grow || (HasErrors(image) && HasRoomToRepair(folder_)))
+    TRY(CaptureProgram({"e2fsck", "-fy", ImagePath()}));
   if (!must_grow) return {};
   TRY(Open(marker, O_WRONLY | O_CREAT));
   TRY(Sync(folder_));
@@ -149,24 +198,24 @@ Result<> WorkspaceDisk::Maintain(int image, MiB size) const {
 }
 
 Result<> WorkspaceDisk::MountAt(const std::string& target, MiB size, Use use) const {
+  const UniqueFd turn = TRY(LockDirectory(folder_));  // A backup takes it too.
   if (!is_image()) {
     const std::string directory = folder_ + "/disk";
     if (::mount(directory.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) == 0) return {};
     return SystemError("mount", directory);
   }
-  const UniqueFd turn = TRY(LockDirectory(folder_));
   const std::string note = folder_ + "/loop";
   Loop loop = use == Use::kShared ? FindLoop(note, ImagePath()) : Loop();
   if (!loop.device) {
     const UniqueFd image = TRY(OpenUnused(ImagePath()));
     TRY(Maintain(image.get(), size));
     loop = TRY(AttachLoop(image.get()));
-    if (use == Use::kShared)
-      TRY(WriteAll(TRY(Open(note, O_WRONLY | O_CREAT | O_TRUNC)).get(), loop.path, note));
+    if (const Result<> noted = NoteLoop(note, loop); use == Use::kShared) TRY(noted);
   }
   // With `discard`, deleting a file gives its room back to the host.
   if (::mount(loop.path.c_str(), target.c_str(), "ext4", MS_NOSUID | MS_NODEV,
               "discard,noinit_itable,errors=remount-ro,no_prefetch_block_bitmaps") != 0) {
+    if (errno == EIO && !HasRoomToRepair(folder_)) return NoRoomToRepair();
     return SystemError("mount", ImagePath());
   }
   return {};
@@ -175,6 +224,22 @@ Result<> WorkspaceDisk::MountAt(const std::string& target, MiB size, Use use) co
 Result<> WorkspaceDisk::AwaitRelease() const {
   if (is_image()) TRY(OpenUnused(ImagePath()));
   return {};
+}
+
+void WorkspaceDisk::Flush() const {
+  const Result<UniqueFd> image = Open(ImagePath(), O_RDONLY);
+  if (!image || ::flock(image->get(), LOCK_EX | LOCK_NB) == 0) return;
+  const Loop loop = FindLoop(folder_ + "/loop", ImagePath());
+  // On a full disk there may be no note.
+  if (!loop.device || !SyncFileSystemOn(loop)) ::sync();
+}
+
+bool WorkspaceDisk::NeedsRemounting() const {
+  const Loop loop = FindLoop(folder_ + "/loop", ImagePath());
+  if (!loop.device || !HasRoomToRepair(folder_)) return false;
+  const std::string name = loop.path.substr(loop.path.rfind('/'));
+  const std::string options = ReadFile("/proc/fs/ext4" + name + "/options").value_or("");
+  return options.starts_with("ro\n") || options.contains("emergency_ro");  // Since Linux 6.15.
 }
 
 Result<std::uint64_t> WorkspaceDisk::MeasureBytes() const {

@@ -30,6 +30,13 @@ class WorkspaceDisk {
   // Waits until no mount of it is left anywhere.
   Result<> AwaitRelease() const;
 
+  // Writes to an image what its mounted file system has only in memory.
+  void Flush() const;
+
+  // Whether the kernel has made its mounted image read-only after an error, such as when the host's
+  // disk was full, and there is room again to repair it.
+  bool NeedsRemounting() const;
+
   // What it takes of the host's disk.
   Result<std::uint64_t> MeasureBytes() const;
 

@@ -53,13 +53,10 @@ Result<Tools> PrepareTools(const WorkspaceJailSpec& spec) {
   return tools;
 }
 
-// An ordinary user reaches the files of its subordinate ids only from within a namespace.
-Result<> ReachAllFiles() {
-  if (::geteuid() == 0) return {};
-  return EnterUserNamespace(TRY(MakeWorkspaceUserNamespace(0)).get());
-}
-
 Result<Answer> Measure(const WorkspaceDisk& disk) {
+  if (disk.NeedsRemounting())
+    return Fail("its disk became read-only after an error of the host's, which may have been full",
+                ErrorKind::kWorkspaceFailed);
   TRY(ReachAllFiles());
   return Answer{.disk_bytes = TRY(disk.MeasureBytes()), .is_disk_bounded = disk.is_image()};
 }

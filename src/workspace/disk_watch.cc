@@ -28,11 +28,15 @@ bool DiskWatch::IsHostLow() const {
 }
 
 void DiskWatch::BeginRound() {
+  const Seconds since_last_round = Clock::now() - round_start_;
   round_start_ = Clock::now();
   const bool was_low = std::exchange(is_host_low_, IsHostLow());
   std::erase_if(known_, [&](const auto& entry) {
-    const bool is_outdated = entry.second.is_bounded && is_host_low_ && !was_low;
-    return is_outdated || !workspaces_.contains(entry.first.first);
+    const auto workspace = workspaces_.find(entry.first.first);
+    if (workspace == workspaces_.end()) return true;
+    // Measuring also finds a disk that has broken, so one that is in use gets another look.
+    const bool was_used = Now() - workspace->second->record().used_at < since_last_round;
+    return entry.second.is_bounded && (is_host_low_ != was_low || (was_used && !is_host_low_));
   });
   for (const auto& [id, workspace] : workspaces_) {
     if (workspace->computer() == nullptr) continue;
@@ -52,14 +56,22 @@ void DiskWatch::MeasureNext() {
     due_.erase(due_.begin());
     const bool needs_no_watch = !is_host_low_ && known_.contains(place) && known_[place].is_bounded;
     if (needs_no_watch || !workspaces_.contains(place.first)) continue;
-    const Result<WorkspaceBackend*> backend =
-        context_.Backend(workspaces_.at(place.first)->record().disk.backend);
+    const WorkspaceRecord& record = workspaces_.at(place.first)->record();
+    const Result<WorkspaceBackend*> backend = context_.Backend(record.disk.backend);
     if (!backend) continue;
-    measuring_ =
-        (*backend)->Measure(place.second, [this, place, limit](const Result<DiskUse>& use) {
-          if (use && workspaces_.contains(place.first)) Judge(place, limit, *use);
-          MeasureNext();
-        });
+    const auto judge = [this, place, limit,
+                        revision = record.revision](const Result<DiskUse>& use) {
+      if (const auto live = workspaces_.find(place.first); live != workspaces_.end()) {
+        Workspace& workspace = *live->second;
+        if (use) Judge(place, limit, *use);
+        // Its next start repairs it, unless that has come already.
+        if (Is(use, ErrorKind::kWorkspaceFailed) && workspace.computer() != nullptr &&
+            workspace.record().revision == revision)
+          workspace.Stop({.kind = "disk", .message = use.error().message});
+      }
+      MeasureNext();
+    };
+    measuring_ = (*backend)->Measure(place.second, judge);
     return;
   }
   // Measuring may take a quarter of the time at most.
