@@ -40,6 +40,7 @@ sandlot_library(function sandlot_archive sandlot_backend sandlot_project)
 sandlot_library(flow sandlot_run)
 sandlot_library(skill sandlot_archive sandlot_project PkgConfig::Yaml)
 sandlot_library(workspace sandlot_backend sandlot_channel sandlot_egress sandlot_skill)
+sandlot_library(backup sandlot_workspace)
 sandlot_library(context sandlot_workspace)
 sandlot_library(api/preview sandlot_workspace)
 sandlot_library(api/native sandlot_api_preview sandlot_backend_lambda sandlot_context sandlot_flow)
@@ -56,7 +57,7 @@ sandlot_library(api/lambda sandlot_api_platform sandlot_function)
 sandlot_library(cli sandlot_api_dify sandlot_api_fastgpt sandlot_api_ide sandlot_api_lambda
   sandlot_api_console sandlot_api_devbox sandlot_api_mcp sandlot_api_native sandlot_api_opensandbox
   sandlot_backend_docker sandlot_backend_hosted sandlot_backend_kubernetes sandlot_backend_native sandlot_packages
-  PkgConfig::Toml PkgConfig::Yaml)
+  sandlot_backup PkgConfig::Toml PkgConfig::Yaml)
 
 sandlot_embed(sandlot_packages InstallScript install "${PROJECT_SOURCE_DIR}/guest/packages/install")
 
@@ -100,7 +101,7 @@ endforeach()
 
 # These mostly wait for a disk, an engine or an agent, and so compile a third faster for nothing.
 foreach(folder api_devbox api_ide api_mcp api_opensandbox api_preview api_provider backend_container
-    backend_docker backend_hosted backend_kubernetes backend_lambda cli context flow function image
+    backend_docker backend_hosted backend_kubernetes backend_lambda backup cli context flow function image
     packages replica skill workspace)
   target_compile_options(sandlot_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()

@@ -3,6 +3,7 @@
 #include <archive_entry.h>
 #include <dirent.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <climits>
@@ -26,6 +27,7 @@ struct Found {
   struct stat status{};
   UniqueFd file;
   std::string target;  // Of a symbolic link.
+  std::map<std::string, std::string> attributes;
 };
 
 std::unexpected<Error> Unreadable(const std::string& path) {
@@ -33,10 +35,30 @@ std::unexpected<Error> Unreadable(const std::string& path) {
   return Fail("cannot read " + Quoted(ToUtf8(path)) + ": " + cause, ErrorKind::kForbidden);
 }
 
+// Those that a guest can set.
+bool ReadAttributes(Found& found) {
+  const int file = found.file.get();
+  const auto read = [](std::string& into, const auto& call) {
+    ssize_t size = call(nullptr, 0);
+    into.resize(std::max<ssize_t>(size, 0));
+    if (size > 0) size = call(into.data(), into.size());
+    return size >= 0;
+  };
+  std::string names;
+  if (!read(names, std::bind_front(::flistxattr, file))) return errno == ENOTSUP;
+  for (const std::string_view listed : Split(names, '\0')) {
+    const std::string name(listed);
+    if (!name.starts_with("user.") && !name.starts_with("system.posix_acl_")) continue;
+    if (!read(found.attributes[name], std::bind_front(::fgetxattr, file, name.c_str())))
+      return false;
+  }
+  return true;
+}
+
 // A directory comes before what is in it.
 class Walker {
  public:
-  explicit Walker(Locked locked) : opens_locked_(locked == Locked::kOpenMeanwhile) {}
+  Walker(Locked locked, Tree tree) : opens_locked_(locked == Locked::kOpenMeanwhile), tree_(tree) {}
 
   Result<> Enter(const std::string& path, UniqueFd directory, mode_t mode) {
     Level& level = levels_.emplace_back();
@@ -76,6 +98,10 @@ class Walker {
         return Unreadable(found.path);
       }
       const mode_t mode = found.status.st_mode;
+      if (tree_ == Tree::kWholeDisk) {
+        if (S_ISCHR(mode) && found.status.st_rdev == 0) return found;  // A whiteout.
+        if (found.file && !ReadAttributes(found)) return Unreadable(found.path);
+      }
       if (S_ISDIR(mode)) TRY(Enter(found.path, std::move(found.file), mode));
       if (S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode) || S_ISFIFO(mode)) return found;
     }
@@ -119,6 +145,7 @@ class Walker {
   }
 
   bool opens_locked_;
+  Tree tree_;
   std::vector<Level> levels_;
 };
 
@@ -155,6 +182,9 @@ class Packer {
           first_names_.try_emplace({status.st_dev, status.st_ino}, found.path);
       if (!is_new) ::archive_entry_copy_hardlink(entry, first->second.c_str());
       if (!is_new) return writer_.Add(entry);
+    }
+    for (const auto& [name, value] : found.attributes) {
+      ::archive_entry_xattr_add_entry(entry, name.c_str(), value.data(), value.size());
     }
     if (S_ISLNK(status.st_mode)) ::archive_entry_copy_symlink(entry, found.target.c_str());
     if (!S_ISREG(status.st_mode)) return writer_.Add(entry);
@@ -206,13 +236,14 @@ class Packer {
 
 }  // namespace
 
-Result<ArchiveTotals> PackTree(const std::string& directory, ByteSink sink, Locked locked) {
+Result<ArchiveTotals> PackTree(const std::string& directory, ByteSink sink, Locked locked,
+                               Tree tree) {
   std::deque<Found> ahead(1);
   Found& top = ahead.front();
   top.path = ".";
   top.file = TRY(Open(directory, O_RDONLY | O_DIRECTORY));
   if (::fstat(top.file.get(), &top.status) != 0) return Unreadable(directory);
-  Walker walker(locked);
+  Walker walker(locked, tree);
   TRY(walker.Enter(top.path, std::move(top.file), top.status.st_mode));
   Packer packer(std::move(sink));
   for (; !ahead.empty(); ahead.pop_front()) {
@@ -226,6 +257,19 @@ Result<ArchiveTotals> PackTree(const std::string& directory, ByteSink sink, Lock
     }
     TRY(packer.Add(ahead.front()));
   }
+  return packer.Close();
+}
+
+Result<ArchiveTotals> PackFiles(ByteSink sink,
+                                const std::function<Result<>(const AddFile&)>& list) {
+  Packer packer(std::move(sink));
+  TRY(list([&packer](const std::string& path, int file) -> Result<> {
+    Found found{.path = path, .file = UniqueFd(::fcntl(file, F_DUPFD_CLOEXEC, 0))};
+    if (::fstat(found.file.get(), &found.status) != 0) return Unreadable(path);
+    if (!S_ISREG(found.status.st_mode)) return Fail(Quoted(path) + " is not a regular file");
+    found.status.st_nlink = 1;
+    return packer.Add(found);
+  }));
   return packer.Close();
 }
 

@@ -1,8 +1,11 @@
 // libarchive's own extractor looks up every path twice, and makes four times the system calls.
 
+#include <archive.h>
 #include <archive_entry.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <ranges>
@@ -64,11 +67,24 @@ struct Attributes {
   uid_t uid;
   gid_t gid;
   std::array<timespec, 2> times;
+  std::map<std::string, std::string> extended;
 };
+
+std::map<std::string, std::string> ExtendedAttributesOf(archive_entry* entry) {
+  std::map<std::string, std::string> all;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  ::archive_entry_xattr_reset(entry);
+  while (::archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK)
+    all[name].assign(static_cast<const char*>(value), size);
+  return all;
+}
 
 class Unpacker {
  public:
-  Unpacker(ByteSource source, Owners owners) : reader_(std::move(source)), owners_(owners) {}
+  Unpacker(ByteSource source, Owners owners, Tree tree)
+      : reader_(std::move(source)), owners_(owners), tree_(tree) {}
 
   Result<ArchiveTotals> Run() {
     while (archive_entry* entry = TRY(reader_.Next())) TRY(Create(entry));
@@ -94,7 +110,8 @@ class Unpacker {
 
   Result<> Create(archive_entry* entry) {
     const std::string path = ::archive_entry_pathname(entry);
-    const Attributes attributes = AttributesOf(entry);
+    Attributes attributes = AttributesOf(entry);
+    if (tree_ == Tree::kWholeDisk) attributes.extended = ExtendedAttributesOf(entry);
     const Cursor::Place place = TRY(cursor_.Find(path));
     const char* target = ::archive_entry_symlink(entry);
     bool is_made = true;
@@ -111,6 +128,8 @@ class Unpacker {
       is_made = ::symlinkat(target, place.parent, place.name) == 0 && Apply(place, attributes);
     } else if (S_ISFIFO(attributes.mode)) {
       is_made = ::mkfifoat(place.parent, place.name, 0) == 0 && Apply(place, attributes);
+    } else if (S_ISCHR(attributes.mode) && tree_ == Tree::kWholeDisk) {
+      is_made = ::mknodat(place.parent, place.name, S_IFCHR, 0) == 0;  // A whiteout.
     }
     return is_made ? Result<>() : CannotCreate(path);
   }
@@ -137,6 +156,7 @@ class Unpacker {
       return {};
     }));
     const bool is_plain = attributes.uid == uid_ && attributes.gid == gid_ &&
+                          attributes.extended.empty() &&
                           (attributes.mode & ALLPERMS & ~ACCESSPERMS) == 0;
     const bool is_done = (end == size || ::ftruncate(file.get(), size) == 0) &&
                          (is_plain ? ::futimens(file.get(), attributes.times.data()) == 0
@@ -144,10 +164,21 @@ class Unpacker {
     return is_done ? Result<>() : CannotCreate(path);
   }
 
+  static bool Extend(Cursor::Place place, const Attributes& attributes) {
+    if (attributes.extended.empty()) return true;
+    const UniqueFd file(
+        ::openat(place.parent, place.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    return file && std::ranges::all_of(attributes.extended, [&file](const auto& attribute) {
+             const auto& [name, value] = attribute;
+             return ::fsetxattr(file.get(), name.c_str(), value.data(), value.size(), 0) == 0;
+           });
+  }
+
   // A change of owner clears the set-id bits, so it comes first.
   static bool Apply(Cursor::Place place, const Attributes& attributes) {
     const auto [parent, name] = place;
     return ::fchownat(parent, name, attributes.uid, attributes.gid, AT_SYMLINK_NOFOLLOW) == 0 &&
+           Extend(place, attributes) &&
            ::utimensat(parent, name, attributes.times.data(), AT_SYMLINK_NOFOLLOW) == 0 &&
            (S_ISLNK(attributes.mode) ||
             ::fchmodat(parent, name, attributes.mode & ALLPERMS, 0) == 0);
@@ -158,6 +189,7 @@ class Unpacker {
   const gid_t gid_ = ::getegid();
   ArchiveReader reader_;
   Owners owners_;
+  Tree tree_;
   Cursor cursor_;
   Cursor link_cursor_;
   std::map<std::string, Attributes> directories_;  // The top's path is empty, to sort first.
@@ -165,9 +197,9 @@ class Unpacker {
 
 }  // namespace
 
-Result<ArchiveTotals> UnpackTree(ByteSource source, Owners owners) {
+Result<ArchiveTotals> UnpackTree(ByteSource source, Owners owners, Tree tree) {
   const mode_t mask = ::umask(0);
-  Result<ArchiveTotals> totals = Unpacker(std::move(source), owners).Run();
+  Result<ArchiveTotals> totals = Unpacker(std::move(source), owners, tree).Run();
   ::umask(mask);
   return totals;
 }

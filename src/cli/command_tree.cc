@@ -179,7 +179,8 @@ Command CommandTree(Arguments& arguments) {
                        WorkspaceGroup(arguments.workspace), VolumeGroup(arguments.workspace),
                        SkillGroup(arguments.workspace), McpBridge(arguments.mcp),
                        KeyGroup(arguments.project), ProjectGroup(arguments.project),
-                       SecretGroup(arguments.project), ImageGroup(arguments.image), DoctorSpec(),
+                       SecretGroup(arguments.project), ImageGroup(arguments.image),
+                       BackupSpec(arguments.backup), RestoreSpec(arguments.backup), DoctorSpec(),
                        ConfigSpec(), HelpSpec(arguments), ManualSpec(), CompletionSpec(arguments)}};
 }
 

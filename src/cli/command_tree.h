@@ -25,6 +25,7 @@ struct Arguments {
   WorkspaceCommandOptions workspace;
   McpCommandOptions mcp;
   ImageCommandOptions image;
+  BackupOptions backup;
 };
 
 // These point into `arguments`. The first has all the others in it.
@@ -39,6 +40,8 @@ Command KeyGroup(ProjectOptions& options);
 Command ProjectGroup(ProjectOptions& options);
 Command SecretGroup(ProjectOptions& options);
 Command ImageGroup(ImageCommandOptions& options);
+Command BackupSpec(BackupOptions& options);
+Command RestoreSpec(BackupOptions& options);
 
 // For Command::run.
 template <class Options>

@@ -57,6 +57,16 @@ Result<int> ListSecretsCommand(const Settings& settings, const ProjectOptions& o
 Result<int> DeleteSecretCommand(const Settings& settings, const ProjectOptions& options,
                                 const Output& output);
 
+struct BackupOptions {
+  std::string file;
+  bool only_checks = false;
+};
+
+Result<int> BackupCommand(const Settings& settings, const BackupOptions& options,
+                          const Output& output);
+Result<int> RestoreCommand(const Settings& settings, const BackupOptions& options,
+                           const Output& output);
+
 // For the commands on a running daemon's workspaces. Each uses some of these.
 struct WorkspaceCommandOptions {
   std::string url;

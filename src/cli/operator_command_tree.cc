@@ -1,4 +1,4 @@
-// The commands that work on the database and the image directory themselves.
+// The commands that work on the data directory and the image directory themselves.
 
 #include "cli/command_tree.h"
 
@@ -8,6 +8,9 @@ namespace {
 constexpr std::string_view kHowTheyReachTheDatabase =
     "These work on the database itself, with or without a daemon, so run them as the user who "
     "starts that, with the same settings. They take effect with the next request.";
+
+constexpr std::string_view kBackupSummary =
+    R"({"created_at", "blobs", "disks", "elsewhere": [DISK], "missing": [{"name", "cause"}]})";
 
 }  // namespace
 
@@ -147,6 +150,34 @@ Command ImageGroup(ImageCommandOptions& options) {
            .examples = {"sandlot image prune"},
            .run = Calling(PruneImagesCommand, options)},
       }};
+}
+
+Command BackupSpec(BackupOptions& options) {
+  return {.name = "backup",
+          .summary = "Write the data directory to one file, also while serving",
+          .details =
+              "Run it as the user who starts the daemon, with the same settings. A running "
+              "workspace is frozen while its own disk is copied. The file holds every key "
+              "and secret, and replaces an old one only once it is whole. It exits with 1 "
+              "if it had to leave something out.",
+          .parameters = {{"FILE", "", "The backup", &options.file}},
+          .json = kBackupSummary,
+          .examples = {"sandlot backup /var/backups/sandlot.backup"},
+          .run = Calling(BackupCommand, options)};
+}
+
+Command RestoreSpec(BackupOptions& options) {
+  return {.name = "restore",
+          .summary = "Fill an empty data directory from a backup",
+          .details =
+              "The whole file is checked first, and nothing is ever overwritten. It exits "
+              "with 1 if the backup had left something out.",
+          .parameters = {{"FILE", "", "The backup", &options.file},
+                         {"--check", "", "Only check that it is whole", &options.only_checks}},
+          .json = kBackupSummary,
+          .examples = {"sandlot restore sandlot.backup --data-dir /srv/sandlot",
+                       "sandlot restore sandlot.backup --check"},
+          .run = Calling(RestoreCommand, options)};
 }
 
 }  // namespace sandlot

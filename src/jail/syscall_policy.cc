@@ -215,6 +215,19 @@ Result<SyscallFilter> CompileDaemonFilter() {
       .Compile();
 }
 
+Result<SyscallFilter> CompileWalkerFilter() {
+  return FilterBuilder(SCMP_ACT_ERRNO(ENOSYS))
+      .Add(SCMP_ACT_ALLOW,
+           "brk clock_gettime close exit_group fadvise64 fchmodat fchmodat2 fchownat fgetxattr "
+           "flistxattr fsetxattr fstat ftruncate futex getdents64 getegid geteuid linkat lseek "
+           "madvise mkdirat mknodat mmap mprotect mremap munmap newfstatat openat pread64 pwrite64 "
+           "read readlinkat restart_syscall rt_sigprocmask statx symlinkat sync_file_range umask "
+           "utimensat write")
+      .Add(SCMP_ACT_ALLOW, "fcntl", {ArgumentIs(1, F_GETFL)})
+      .Add(SCMP_ACT_ALLOW, "fcntl", {ArgumentIs(1, F_SETFD)})
+      .Compile();
+}
+
 Result<> ApplyFilter(const SyscallFilter& filter) {
   const sock_fprog program{
       .len = static_cast<unsigned short>(filter.bpf.size() / sizeof(sock_filter)),

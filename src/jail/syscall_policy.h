@@ -29,6 +29,9 @@ Result<SyscallFilter> CompileWorkspaceFilter();
 // For the process that parses HTTP, which never starts a program or touches a namespace.
 Result<SyscallFilter> CompileDaemonFilter();
 
+// For a process that packs or unpacks a guest's files, and does nothing else.
+Result<SyscallFilter> CompileWalkerFilter();
+
 // Also sets no_new_privs.
 Result<> ApplyFilter(const SyscallFilter& filter);
 

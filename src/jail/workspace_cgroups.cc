@@ -34,6 +34,23 @@ void KillMembers(const std::string& cgroup) {
   }
 }
 
+enum class Freezer : std::uint8_t { kThawed, kFrozen };
+
+Result<> SetFreezer(const Hierarchy& place, const std::string& below, Freezer state) {
+  const bool is_frozen = state == Freezer::kFrozen;
+  return place.v1
+             ? WriteFile(place.path + below + "/freezer.state", is_frozen ? "FROZEN" : "THAWED")
+             : WriteFile(place.path + below + "/cgroup.freeze", is_frozen ? "1" : "0");
+}
+
+// v1 can miss a process, until it is told again.
+bool TryFreezing(const Hierarchy& place, const std::string& below) {
+  return SetFreezer(place, below, Freezer::kFrozen) &&
+         ReadFile(place.path + below + (place.v1 ? "/freezer.state" : "/cgroup.events"))
+             .value_or("")
+             .contains(place.v1 ? "FROZEN" : "frozen 1");
+}
+
 }  // namespace
 
 WorkspaceCgroups::WorkspaceCgroups(const CgroupTree& tree, std::string_view id)
@@ -73,22 +90,27 @@ Result<> WorkspaceCgroups::JoinAsAgent() const {
 
 Result<> WorkspaceCgroups::Freeze() const {
   const Hierarchy& place = With("freezer");
-  const std::string control = place.path + (place.v1 ? "/freezer.state" : "/cgroup.freeze");
-  const char* order = place.v1 ? "FROZEN" : "1";
-  TRY(WriteFile(control, order));
-  const auto is_frozen = [&] {
-    if (!place.v1) return ReadFile(place.path + "/cgroup.events").value_or("").contains("frozen 1");
-    // v1 can miss a process, until it is told again.
-    return WriteFile(control, order) && ReadFile(control).value_or("").contains("FROZEN");
-  };
-  if (PollUntil(is_frozen, kPatience)) return {};
+  TRY(SetFreezer(place, "", Freezer::kFrozen));
+  if (PollUntil([&] { return TryFreezing(place, ""); }, kPatience)) return {};
   return Fail("the workspace's processes do not freeze");
 }
 
 Result<> WorkspaceCgroups::Thaw() const {
-  const Hierarchy& place = With("freezer");
-  return place.v1 ? WriteFile(place.path + "/freezer.state", "THAWED")
-                  : WriteFile(place.path + "/cgroup.freeze", "0");
+  return SetFreezer(With("freezer"), "", Freezer::kThawed);
+}
+
+// The agent first, since it puts commands into the other.
+bool WorkspaceCgroups::FreezeForBackup() const {
+  return TryFreezing(With("freezer"), "/agent") && TryFreezing(With("freezer"), "/user");
+}
+
+void WorkspaceCgroups::ThawAfterBackup() const {
+  for (const char* leaf : {"/user", "/agent"})
+    std::ignore = SetFreezer(With("freezer"), leaf, Freezer::kThawed);
+}
+
+bool WorkspaceCgroups::Exist() const {
+  return Exists(With("freezer").path + "/agent") || Exists(With("freezer").path + "/user");
 }
 
 Result<> WorkspaceCgroups::Remove() const {

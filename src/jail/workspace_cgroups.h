@@ -25,6 +25,13 @@ class WorkspaceCgroups {
   Result<> Freeze() const;
   Result<> Thaw() const;
 
+  // These work on the two leaves, so a pause neither undoes them nor is undone. The first does not
+  // wait, and says whether all is frozen yet.
+  bool FreezeForBackup() const;
+  void ThawAfterBackup() const;
+
+  bool Exist() const;
+
   // Kills all that is in them first. They need not exist.
   Result<> Remove() const;
 

@@ -11,7 +11,9 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "channel/agent.h"
+#include "jail/backup_hold.h"
 #include "jail/cgroup_files.h"
+#include "jail/disk_freezer.h"
 #include "jail/identity.h"
 #include "jail/mounts.h"
 #include "jail/workspace_jail.h"
@@ -143,25 +145,30 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
       break;
     case Action::kRemoveDisk:
       TRY(ReachAllFiles());
-      TRY(disk.Remove());
+      TRY(RemoveOrHoldDisk(spec.directory, id));
       break;
   }
   return Answer();
 }
 
 void ServeWorkspaces(const Tools& tools, int daemon) {
+  DiskFreezer freezer(tools.spec.directory, *tools.cgroups);
   SendReport(daemon, Descriptors());
   for (;;) {
+    freezer.AwaitRequest(daemon);
     Request request;
     AttachedFds reply_to;
     if (!ReceiveMessage(daemon, request, reply_to)) return;
+    freezer.Note(request);
     const pid_t helper = ::fork();
     if (helper < 0) SendAnswer(reply_to.fds[0].get(), SystemError("fork"));
     if (helper != 0) continue;
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     std::ignore = std::signal(SIGCHLD, SIG_DFL);
     ::close(daemon);
+    freezer.CloseSockets();
     SendAnswer(reply_to.fds[0].get(), Perform(tools, request));
+    if (request.action == Action::kRemoveDisk) RemoveHeldDisks(tools.spec.directory);
     ::_exit(0);
   }
 }

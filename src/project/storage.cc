@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "project/unfinished_restore.h"
 
 namespace sandlot {
 namespace {
@@ -63,6 +64,8 @@ Blobs::IsRecorded IsFunctionsCode(Database& database) {
 Result<std::unique_ptr<Database>> OpenDatabase(const StorageOptions& options, Seconds patience) {
   if (!options.database.empty()) return OpenPostgres(options.database, patience);
   TRY(CreateDirectories(options.directory));
+  if (HasUnfinishedRestore(options.directory))
+    return Fail("the restore into " + options.directory + " has not finished; run it again");
   // SQLite does not wait its turn to switch a new database to WAL.
   const UniqueFd turn = TRY(LockDirectory(options.directory));
   return OpenSqlite(options.directory + "/sandlot.db");

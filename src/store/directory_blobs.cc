@@ -1,12 +1,16 @@
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <cstdio>
 
 #include "base/files.h"
+#include "store/blob_hold.h"
 #include "store/blobs.h"
 
 namespace sandlot {
 namespace {
+
+constexpr const char* kHeldBlobs = "removed";
 
 // A draft keeps its first name until it is recorded, which is how Recover finds it.
 class DirectoryBlobs final : public Blobs {
@@ -22,8 +26,20 @@ class DirectoryBlobs final : public Blobs {
   }
 
   Result<> Remove(const std::string& name) const override {
-    if (::unlinkat(directory_.get(), name.c_str(), 0) != 0 && errno != ENOENT)
-      return SystemError("remove", name);
+    const UniqueFd turn = TRY(TurnToRemove());
+    const int status =
+        turn ? ::unlinkat(directory_.get(), name.c_str(), 0) : MoveTo(kHeldBlobs, name);
+    if (status != 0 && errno != ENOENT) return SystemError("remove", name);
+    return {};
+  }
+
+  Result<> Sweep(const IsRecorded& /*is_recorded*/) const override {
+    const Result<UniqueFd> held = Open(kHeldBlobs, O_RDONLY | O_DIRECTORY, directory_.get());
+    const UniqueFd turn = held ? TRY(TurnToRemove()) : UniqueFd();
+    if (!turn) return {};
+    const std::vector<std::string> names = TRY(NamesIn(held->get()));
+    for (const std::string& name : names) ::unlinkat(held->get(), name.c_str(), 0);
+    ::unlinkat(directory_.get(), kHeldBlobs, AT_REMOVEDIR);
     return {};
   }
 
@@ -34,17 +50,13 @@ class DirectoryBlobs final : public Blobs {
   Result<std::vector<std::string>> List() const override {
     std::vector<std::string> names = TRY(NamesIn(directory_.get()));
     std::erase_if(names, [this](const std::string& name) {
-      return name == "drafts" || name == "orphans" || Exists(name, drafts());
+      return name == "drafts" || name == "orphans" || name == kHeldBlobs || Exists(name, drafts());
     });
     return names;
   }
 
   Result<> SetAside(const std::string& name) const override {
-    ::mkdirat(directory_.get(), "orphans", 0700);
-    const std::string aside = "orphans/" + name;
-    if (::renameat(directory_.get(), name.c_str(), directory_.get(), aside.c_str()) == 0 ||
-        !Exists(name, directory_.get()))
-      return {};
+    if (MoveTo("orphans", name) == 0 || !Exists(name, directory_.get())) return {};
     return SystemError("set aside", name);
   }
 
@@ -57,6 +69,19 @@ class DirectoryBlobs final : public Blobs {
   }
 
  private:
+  // Empty while a backup holds the directory.
+  Result<UniqueFd> TurnToRemove() const {
+    UniqueFd turn = TRY(Open(".", O_RDONLY | O_DIRECTORY, directory_.get()));
+    const bool is_held = ::flock(turn.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return is_held ? UniqueFd() : std::move(turn);
+  }
+
+  int MoveTo(const std::string& folder, const std::string& name) const {
+    if (::mkdirat(directory_.get(), folder.c_str(), 0700) != 0 && errno != EEXIST) return -1;
+    return ::renameat(directory_.get(), name.c_str(), directory_.get(),
+                      (folder + "/" + name).c_str());
+  }
+
   Result<> Publish(std::span<const Draft* const> whole) const override {
     constexpr std::string_view kObject = "a file in server.data_dir";
     for (const Draft* draft : whole) {
@@ -73,6 +98,22 @@ class DirectoryBlobs final : public Blobs {
 };
 
 }  // namespace
+
+Result<BlobHold> BlobHold::Begin(const std::string& directory) {
+  return BlobHold(TRY(LockDirectory(directory)));
+}
+
+Result<UniqueFd> BlobHold::Open(const std::string& name) const {
+  constexpr int kFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+  UniqueFd file(::openat(directory_.get(), name.c_str(), kFlags));
+  if (!file && errno == ENOENT) {
+    const UniqueFd held(::openat(directory_.get(), kHeldBlobs, kFlags));
+    if (held) file = UniqueFd(::openat(held.get(), name.c_str(), kFlags));
+  }
+  if (file) return file;
+  if (errno == ENOENT) return Fail("the data directory does not have it", ErrorKind::kNotFound);
+  return SystemError("open", name);
+}
 
 Result<std::unique_ptr<Blobs>> OpenBlobs(const std::string& directory, uid_t owner) {
   UniqueFd top = TRY(OpenOwnDirectory(directory, owner, AT_FDCWD));

@@ -4,8 +4,11 @@
 #include <map>
 #include <mutex>
 
+#include "base/crypto.h"
 #include "base/files.h"
 #include "store/database.h"
+#include "store/migrations.h"
+#include "store/sqlite_snapshot.h"
 
 namespace sandlot {
 namespace {
@@ -44,16 +47,50 @@ SqlRow ReadRow(sqlite3_stmt* statement) {
 
 class Sqlite final : public Database {
  public:
-  Result<> Open(const std::string& path) {
+  Result<> Connect(const std::string& path) {
     sqlite3* opened = nullptr;
     const int status = ::sqlite3_open(path.c_str(), &opened);
     connection_.reset(opened);
     if (status != SQLITE_OK) return Failure();
     ::sqlite3_busy_timeout(opened, kBusyMilliseconds);
+    return {};
+  }
+
+  Result<> Open(const std::string& path) {
+    TRY(Connect(path));
     TRY(RunScript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
         "PRAGMA journal_size_limit = 16777216"));
     return Migrate();
+  }
+
+  // Until the connection is closed, it reads what there is now.
+  Result<> OpenSnapshot(const std::string& path) {
+    TRY(Connect(path));
+    TRY(RunScript("PRAGMA temp_store = MEMORY; BEGIN"));
+    const std::size_t version = TRY(ReadVersion());
+    if (version == Migrations().size()) return {};
+    return Fail(
+        fmt::format("it has schema {} and this Sandlot has {}; use the daemon's own version",
+                    version, Migrations().size()));
+  }
+
+  // The name is removed before anything is written. With no journal, SQLite does not mind.
+  Result<UniqueFd> CopyTo(const std::string& path) {
+    UniqueFd file = TRY(sandlot::Open(path, O_RDONLY | O_CREAT | O_EXCL));
+    Sqlite copy;
+    Result<> ready = copy.Connect(path);
+    if (ready) ready = copy.RunScript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+    ::unlink(path.c_str());
+    TRY(ready);
+    sqlite3_backup* backup =
+        ::sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");
+    if (backup == nullptr) return copy.Failure();
+    const int status = ::sqlite3_backup_step(backup, -1);
+    ::sqlite3_backup_finish(backup);
+    if (status == SQLITE_DONE) return file;
+    return Fail(fmt::format("cannot copy the database: {}", ::sqlite3_errstr(status)),
+                status == SQLITE_FULL ? ErrorKind::kStorageFull : ErrorKind::kInternal);
   }
 
   Result<SqlRows> Query(const std::string& sql, const std::vector<SqlValue>& values) override {
@@ -131,6 +168,17 @@ Result<std::unique_ptr<Database>> OpenSqlite(const std::string& path) {
   if (const Result<> ready = database->Open(path); !ready)
     return Fail(path + ": " + ready.error().message);
   return database;
+}
+
+Result<SqliteSnapshot> SqliteSnapshot::Take(const std::string& path) {
+  auto database = std::make_unique<Sqlite>();
+  if (const Result<> ready = database->OpenSnapshot(path); !ready)
+    return Fail(path + ": " + ready.error().message);
+  return SqliteSnapshot(std::move(database));
+}
+
+Result<UniqueFd> SqliteSnapshot::CopyInto(const std::string& directory) const {
+  return static_cast<Sqlite&>(*database_).CopyTo(directory + "/.sandlot-" + RandomHex(8));
 }
 
 }  // namespace sandlot

@@ -183,16 +183,16 @@ def test_backup_restore_upgrade_and_removal(debian):
         echo hush | sandlot secret set TOKEN --project shop
         api 'files?name=a' -d kept | grep -o 'file_[0-9a-f]*' | sed -n 1p >file
         sandlot workspace archive old/archived""")
-    debian.sh(commands("backup.md", "systemctl stop sandlot\n"))
+    debian.sh(commands("backup.md", "sandlot backup"))
     before = debian.sh(LOOK)
     assert before.count("note 7 640\nmine\n") == 3 and before.count("'/etc/issue': No such") == 2
     assert before.count("/etc/apt:\nnew\n") == 2
     assert before.endswith('kept\n"outputs":{"token":"hush"\n')
-    assert debian.sh("stat -c %a /var/backups/sandlot.tar.gz") == "600\n"
+    assert debian.sh("stat -c %a /var/backups/sandlot.backup") == "600\n"
 
     debian.sh("""sandlot workspace rm old/on-image old/in-directory old/archived
         sandlot key revoke "$(<key)"; echo nonsense >/etc/sandlot/sandlot.toml""")
-    debian.sh(commands("backup.md", "systemctl stop sandlot &&"))
+    debian.sh(commands("backup.md", "cp -a"))
     assert debian.sh(LOOK) == before
 
     first = debian.sh("systemctl show -P MainPID sandlot")

@@ -12,6 +12,7 @@ from harness import PATIENCE
 
 IS_LONG = bool(os.environ.get("TEST_SOAK"))
 SEED = int(os.environ.get("TEST_SEED", 1))
+DISKS = ["image", "directory"] if IS_LONG else ["image"]
 
 
 def size(short, long):
