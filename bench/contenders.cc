@@ -87,14 +87,18 @@ Result<std::string> OutputOf(const std::vector<std::string>& command, const std:
   return status == 0 ? printed : Fail(command.back() + " has failed");
 }
 
+std::string RequestFor(const Workload& workload, long n) {
+  JsonWriter body;
+  body.BeginObject().Member("language", workload.language).Member("code", workload.code);
+  body.Member("inputs", Json::FromTrustedText(fmt::format(kInputs, n)));
+  body.Member("input_fields", Json::FromTrustedText(R"([{"name":"records","type":"array"}])"));
+  body.Member("output_fields", Json::FromTrustedText(R"([{"name":"total","type":"number"}])"));
+  return body.EndObject().Take();
+}
+
 Client SandlotClient(const Workload& workload, unsigned short port) {
   return [workload, connection = std::make_shared<Connection>(port)](long n) -> Result<> {
-    JsonWriter body;
-    body.BeginObject().Member("language", workload.language).Member("code", workload.code);
-    body.Member("inputs", Json::FromTrustedText(fmt::format(kInputs, n)));
-    body.Member("input_fields", Json::FromTrustedText(R"([{"name":"records","type":"array"}])"));
-    body.Member("output_fields", Json::FromTrustedText(R"([{"name":"total","type":"number"}])"));
-    const Json reply = TRY(connection->Post("/v1/runs", body.EndObject().Take()));
+    const Json reply = TRY(connection->Post("/v1/runs", RequestFor(workload, n)));
     return CheckTotal(reply["outputs"], n, reply.text());
   };
 }

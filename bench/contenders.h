@@ -21,6 +21,9 @@ Result<> CheckTotal(const Json& outputs, long n, std::string_view reply);
 // It takes the inputs as one more argument, and prints the outputs.
 std::vector<std::string> InterpreterCommand(const Workload& workload, const std::string& image);
 
+// The body for /v1/runs.
+std::string RequestFor(const Workload& workload, long n);
+
 // Over one kept-alive HTTP connection.
 Client SandlotClient(const Workload& workload, unsigned short port);
 

@@ -10,6 +10,7 @@
 #include "engines.h"
 #include "lambda.h"
 #include "measure.h"
+#include "overload.h"
 #include "providers.h"
 #include "replicas.h"
 #include "runs.h"
@@ -29,6 +30,7 @@ Result<> Run(const Options& options) {
   if (options.part == "kubernetes") return MeasureKubernetes(options);
   if (options.part == "replicas") return MeasureReplicas(options);
   if (wants("runs")) TRY(MeasureRuns(options));
+  if (wants("overload")) TRY(MeasureOverload(options));
   if (wants("doors")) TRY(MeasureDoors(options));
   if (wants("lambda")) TRY(MeasureLambda(options));
   if (wants("sandboxes")) TRY(MeasureSandboxes(options));
@@ -49,8 +51,9 @@ int main(int argc, char** argv) {
   app.add_option("--image", options.image, "The guest image's directory")->required();
   app.add_option("--part", options.part,
                  "Only this part; the last three need a rig, and are left out otherwise")
-      ->check(CLI::IsMember({"runs", "doors", "lambda", "sandboxes", "providers", "storage",
-                             "workspaces", "archives", "docker", "kubernetes", "replicas"}));
+      ->check(
+          CLI::IsMember({"runs", "overload", "doors", "lambda", "sandboxes", "providers", "storage",
+                         "workspaces", "archives", "docker", "kubernetes", "replicas"}));
   app.add_option("--only", options.only, "Only workloads with this in their name");
   app.add_option("--seconds", options.seconds, "Length of each measurement");
   app.add_option("--scale", options.scale, "A factor for sizes and counts");

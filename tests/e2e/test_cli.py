@@ -82,8 +82,9 @@ def test_the_benchmark_runs_and_checks_its_replies():
         subprocess.check_output(
             [ROOT / "build/benchmark", "--sandlot", SANDLOT, "--image", image, "--part", part,
              "--seconds", "0.2", "--scale", "0.005", "--clients", "1"], text=True, timeout=PATIENCE)
-        for part in ("runs", "doors", "sandboxes", "storage", "workspaces", "archives"))
+        for part in "runs overload doors sandboxes storage workspaces archives".split())
     contenders = "Sandlot|plain spawn|bubblewrap|runc|the floor"
     assert len(re.findall(rf"^\| [^|]* \| ({contenders}) \|", report, re.M)) == 15
     assert len(re.findall(r"^\| (FastGPT|Dify), ", report, re.M)) == 11
-    assert "History costs" in report and len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 23
+    assert "History costs" in report and "its peak of trivial runs" in report
+    assert len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 23

@@ -131,7 +131,7 @@ def test_a_project_that_exhausts_all_its_limits_fails_no_run_of_another(tmp_path
     with Daemon(tmp_path, runs_total_memory_mib=4096) as daemon:
         greedy, modest = daemon.project(), daemon.project()
         quiet = latencies(modest, size(20, 2000))
-        with going_on(*(hog(*entry) for entry in HOGS)) as failed:
+        with going_on(*(hog(*entry) for entry in HOGS * size(1, 6))) as failed:
             beside = latencies(modest, size(20, 2000))
             while len(ended) < len(HOGS) and not failed.is_set():
                 beside += latencies(modest, 20)
