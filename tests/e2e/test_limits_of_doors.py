@@ -263,7 +263,7 @@ def test_a_sandboxs_shortest_life(daemon, n):
 
 @pytest.mark.parametrize("labels, most, words", [
     (lambda n: dict.fromkeys(map(str, range(n)), "v"), 256, "256 labels"),
-    (lambda n: {"a": "v" * n}, 63, "up to 63"), (lambda n: {"a" * n: "v"}, 63, "no label's name"),
+    (lambda n: {"a": "v" * n}, 63, "up to 63"), (lambda n: {"a" * n: "v"}, 63, "up to 63"),
 ], ids=["count", "value", "name"])
 def test_a_sandboxs_labels(daemon, sandbox, labels, most, words):
     def attempt(n):

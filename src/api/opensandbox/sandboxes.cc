@@ -38,7 +38,9 @@ Result<> CheckLabelName(std::string_view name) {
       (slash == name.npos || IsLabelPart(name.substr(0, slash), "-.", 253))) {
     return {};
   }
-  return Invalid(fmt::format("metadata has {}, which is no label's name", Quoted(name)));
+  return Invalid(fmt::format(
+      "metadata has {}, which is no label's name: up to {} letters, digits and inner -_.",
+      Quoted(name), kLongestLabel));
 }
 
 std::string TextOfLabels(const Labels& labels) { return JsonWriter().Object(labels).Take(); }
