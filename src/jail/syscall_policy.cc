@@ -77,11 +77,24 @@ constexpr std::string_view kSelfConfiningCalls =
 // The newer mount calls and clone3, whose flags a filter cannot see, are on no list.
 constexpr std::string_view kSetUpCalls = "mount setns";
 
+// Any other, such as SCTP or MPTCP, is more of the kernel, which would even load it on request.
+constexpr std::array<std::pair<int, int>, 6> kEverydayProtocols{{{SOCK_STREAM, 0},
+                                                                 {SOCK_STREAM, IPPROTO_TCP},
+                                                                 {SOCK_DGRAM, 0},
+                                                                 {SOCK_DGRAM, IPPROTO_UDP},
+                                                                 {SOCK_DGRAM, IPPROTO_ICMP},
+                                                                 {SOCK_DGRAM, IPPROTO_ICMPV6}}};
+
 constexpr std::array kNamespaceFlags{CLONE_NEWNS,  CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC,
                                      CLONE_NEWPID, CLONE_NEWNET,    CLONE_NEWUSER};
 
 scmp_arg_cmp ArgumentIs(unsigned index, scmp_datum_t value) {
   return {.arg = index, .op = SCMP_CMP_EQ, .datum_a = value};
+}
+
+// For a denial, which must hold whatever is in the upper half that the kernel ignores.
+scmp_arg_cmp IntIs(unsigned index, scmp_datum_t value) {
+  return {.arg = index, .op = SCMP_CMP_MASKED_EQ, .datum_a = UINT32_MAX, .datum_b = value};
 }
 
 scmp_arg_cmp FlagsAre(scmp_datum_t mask, scmp_datum_t value) {
@@ -148,8 +161,12 @@ FilterBuilder OrdinaryCalls() {
   FilterBuilder filter(SCMP_ACT_ERRNO(ENOSYS));
   for (const char* group : kOrdinaryCalls) filter.Add(SCMP_ACT_ALLOW, group);
   for (const char* group : kNamespacedCalls) filter.Add(SCMP_ACT_ALLOW, group);
-  for (const int family : {AF_UNIX, AF_INET, AF_INET6}) {
-    filter.Add(SCMP_ACT_ALLOW, "socket socketpair", {ArgumentIs(0, family)});
+  filter.Add(SCMP_ACT_ALLOW, "socket socketpair", {ArgumentIs(0, AF_UNIX)});
+  for (const int family : {AF_INET, AF_INET6}) {
+    for (const auto& [type, protocol] : kEverydayProtocols) {
+      filter.Add(SCMP_ACT_ALLOW, "socket",
+                 {ArgumentIs(0, family), SocketTypeIs(type), ArgumentIs(2, protocol)});
+    }
   }
   // How libc lists network interfaces.
   filter.Add(SCMP_ACT_ALLOW, "socket", {ArgumentIs(0, AF_NETLINK), ArgumentIs(2, NETLINK_ROUTE)});
@@ -202,7 +219,13 @@ Result<SyscallFilter> CompileBasicRunFilter() {
 }
 
 Result<SyscallFilter> CompileRunFilter() {
-  return FilterBuilder(SCMP_ACT_ALLOW).DenyNamespaces().Compile();
+  // A flow label outlives its socket without any traffic, and so would reach the slot's next run.
+  constexpr int kManageFlowLabel = 32;  // IPV6_FLOWLABEL_MGR, which libc does not define.
+  return FilterBuilder(SCMP_ACT_ALLOW)
+      .DenyNamespaces()
+      .Add(SCMP_ACT_ERRNO(EPERM), "setsockopt",
+           {IntIs(1, IPPROTO_IPV6), IntIs(2, kManageFlowLabel)})
+      .Compile();
 }
 
 Result<SyscallFilter> CompileDaemonFilter() {

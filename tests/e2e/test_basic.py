@@ -88,6 +88,12 @@ def test_a_run_is_a_user_of_its_own_who_can_write_only_to_its_directory(basic):
     status = other.status
     assert int(status["Uid"][0]) > BASIC["jail_first_host_id"] and status["Groups"] == []
     assert (status["CapPrm"], status["NoNewPrivs"]) == (["0" * 16], ["1"])
+    chown, dac_override, fowner, kill, setuid = 0, 1, 3, 5, 7
+    kept = f"{sum(1 << bit for bit in (chown, dac_override, fowner, kill, setuid)):016x}"
+    of_root = [each for process in basic.process.descendants()
+               if "0" in (each := process.status).get("Uid", [])]
+    assert {each["CapPrm"][0] for each in of_root if each["Name"] != ["sandlot-launch"]} - {
+        "0" * 16} == {kept}
     assert attempts(
         basic, "subprocess",
         own="open('a', 'w')", null="open('/dev/null', 'w')", image="open('/etc/os-release')",

@@ -10,7 +10,8 @@ import subprocess
 import pytest
 
 from daemon_parts import cgroups_of, fork_servers, kill, named
-from harness import KEY, PATIENCE, answer, fields, outputs, wait_until
+from harness import (KEY, PATIENCE, SANDLOT, answer, environment, fields, outputs, skip_unless,
+                     wait_until)
 
 TRIVIAL = {"python": "def run(i): return {'n': i.n}", "javascript": "const main = (n) => ({ n });"}
 
@@ -196,3 +197,18 @@ def test_the_next_start_clears_what_a_killed_launcher_left(start_daemon):
     wait_until(lambda: not any(process.alive for process in processes), "its processes are gone")
     start_daemon()
     wait_until(lambda: not cgroups(), "they have been cleared")
+
+
+@pytest.mark.parametrize("hindrance, cause", [
+    ("", None),
+    ("mount -t tmpfs tmpfs /sys/fs/cgroup;", "cgroup"),
+    ('set -- setpriv --bounding-set -sys_admin "$@";', "namespace"),
+], ids=["none", "no cgroups", "no namespaces"])
+def test_nothing_runs_if_a_layer_cannot_be_applied(tmp_path, hindrance, cause):
+    skip_unless(os.geteuid() == 0, "making a mount namespace needs root")
+    (tmp_path / "code.py").write_text("def run(): return {'word': 'has' + ' run'}")
+    done = subprocess.run(
+        ["unshare", "--mount", "sh", "-ec", f'{hindrance} exec "$@"', "-", SANDLOT, "run",
+         tmp_path / "code.py"], env=environment(), capture_output=True, text=True, timeout=PATIENCE)
+    assert ("has run" in done.stdout, done.returncode) == ((False, 2) if cause else (True, 0))
+    assert (cause or "") in done.stderr

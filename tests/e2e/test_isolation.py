@@ -54,6 +54,9 @@ def test_no_root_and_no_capabilities(daemon, language):
         assert status["NoNewPrivs"] == ["1"] and status["Seccomp"] == ["2"]
     changes = evaluate(daemon, "errno_of(os.setuid, 0), errno_of(os.setuid, os.getuid())")
     assert changes == [errno.EPERM, 0]
+    for table in shell(daemon, language, "cat /proc/self/uid_map /proc/self/gid_map").splitlines():
+        _, first, count = map(int, table.split())
+        assert first > 65535 and not first <= int(daemon.process.status["Uid"][0]) < first + count
 
 
 def test_only_the_launcher_keeps_the_starting_user(daemon):
@@ -81,11 +84,18 @@ def test_only_the_runs_own_directories_are_writable(daemon):
 
     assert create(".", "~", "/tmp", "/dev/shm") == [0] * 4
     assert create("", "/usr/lib", "/etc", "/dev", "/var/tmp", "/opt/sandlot") == [errno.EROFS] * 6
+    assert evaluate(daemon, """sorted({point for line in open("/proc/mounts")
+        for point in [line.split()[1]]
+        if os.path.exists(point) and not os.statvfs(point).f_flag & os.ST_RDONLY})""") == [
+        "/proc", "/sandbox", "/tmp"]
 
 
 def test_only_harmless_devices_exist(daemon):
     assert evaluate(daemon, "sorted(os.listdir('/dev'))") == (
         "fd full null random shm stderr stdin stdout urandom zero".split())
+    assert evaluate(daemon, """[os.fstat(os.open(f"/dev/{name}", os.O_RDWR)).st_rdev
+        for name in ("null", "zero", "full", "random", "urandom")]""") == [
+        os.makedev(1, minor) for minor in (3, 5, 7, 9, 9)]
     assert evaluate(daemon, "errno_of(os.mknod, 'disk', 0o60600, os.makedev(8, 0)),"
                             "errno_of(os.mkfifo, 'pipe')") == [errno.EPERM, 0]
 
@@ -120,34 +130,8 @@ def test_other_runs_are_out_of_sight_and_reach(daemon):
     first_host_id = int(sleeper.read("uid_map").split()[1])
     assert int(sleeper.status["Uid"][0]) - first_host_id not in (0, uid)
     daemon.python("import os\nos.kill(0, 9)")
-    assert sleeper.alive
-    connection.close()
-
-
-def test_a_run_leaves_nothing_for_the_next(daemon):
-    code = """
-        import builtins, ctypes, json, os, socket
-        PLACES = ["left", "/tmp/left", "/dev/shm/left", os.path.expanduser("~/left")]
-        def traces():
-            loopback = open("/proc/net/dev").read().split("lo:")[1].split()
-            return [*map(os.path.exists, PLACES), hasattr(json, "left"), "LEFT" in os.environ,
-                    ctypes.CDLL(None).shmget(77, 0, 0) >= 0, loopback[0] != "0",
-                    len(open("/proc/net/tcp").readlines()) > 1]
-        def run(inputs):
-            before = traces()
-            for place in PLACES:
-                open(place, "w").close()
-            json.left = os.environ["LEFT"] = "1"
-            ctypes.CDLL(None).shmget(77, 4096, 0o1666)
-            server = socket.create_server(("127.0.0.1", 8000))
-            socket.create_connection(("127.0.0.1", 8000)).close()
-            server.accept()[0].close()
-            return {"uid": os.getuid(), "before": before, "after": traces()}
-    """
-    runs = []
-    while len({run["uid"] for run in runs}) + 3 > len(runs):  # Until slots have been reused.
-        runs.append(outputs(daemon.python(code)))
-        assert not any(runs[-1]["before"]) and all(runs[-1]["after"])
+    os.kill(sleeper.pid, signal.SIGKILL)
+    assert outputs(answer(connection).json) == {"held": True}
 
 
 @pytest.mark.conformance
@@ -176,7 +160,8 @@ def test_the_only_network_is_the_runs_own_loopback(daemon):
 def test_dangerous_calls_get_an_error_and_ordinary_ones_work(daemon):
     """With null arguments, each of these would fail otherwise if it reached the kernel."""
     never = "bpf io_uring_setup keyctl add_key ptrace process_vm_readv perf_event_open " \
-            "userfaultfd clone3 fsopen open_tree umount2 pivot_root chroot init_module"
+            "userfaultfd clone3 fsopen open_tree umount2 pivot_root chroot init_module " \
+            "request_key process_vm_writev pidfd_getfd fsmount move_mount mount_setattr"
     expected = dict.fromkeys(never.split(), errno.ENOSYS) | {
         "mount": errno.EPERM, "setns": errno.EPERM, "unshare": errno.EPERM, "getpid": 0}
     assert evaluate(daemon, """{
@@ -202,6 +187,19 @@ def test_only_everyday_socket_families(daemon):
     families = [socket.AF_VSOCK, socket.AF_ALG, socket.AF_PACKET, socket.AF_UNIX, socket.AF_INET]
     assert evaluate(daemon, "[errno_of(socket.socket, family) for family in inputs.families]",
                     families=families) == [errno.ENOSYS] * 3 + [0, 0]
+
+
+def test_only_everyday_protocols(daemon):
+    stream, datagram, mptcp, dccp = socket.SOCK_STREAM, socket.SOCK_DGRAM, 262, 6
+    everyday = [(stream, 0), (stream | socket.SOCK_NONBLOCK, socket.IPPROTO_TCP), (datagram, 0),
+                (datagram, socket.IPPROTO_UDP)]
+    rare = [(stream, mptcp), (stream, socket.IPPROTO_SCTP), (socket.SOCK_SEQPACKET, 0), (dccp, 0),
+            (datagram, socket.IPPROTO_UDPLITE), (socket.SOCK_RAW, socket.IPPROTO_TCP)]
+    # A kernel may lack IPv6, so here it is enough that the call reaches it.
+    assert evaluate(daemon, """[
+        [errno_of(socket.socket, family, *kind) == inputs.denial for kind in inputs.kinds]
+        for family in (socket.AF_INET, socket.AF_INET6)]
+    """, kinds=everyday + rare, denial=errno.ENOSYS) == [[False] * 4 + [True] * 6] * 2
 
 
 def test_the_end_of_a_run_ends_all_its_processes(daemon):

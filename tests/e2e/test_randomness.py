@@ -59,6 +59,14 @@ def test_node(daemon, node24):
         assert_never_repeats(lambda: server.javascript(JAVASCRIPT % more))
 
 
+def test_the_address_layout_and_hash_seed_are_shared_only_by_forks(daemon, cold):
+    code = "def run(): return {'stack': %s, 'hash': hash('text')}" % (
+        "[line for line in open('/proc/self/maps') if '[stack]' in line][0].split()[0][-12:]")
+    for server, distinct in (daemon, range(1, 3)), (cold, range(3, 5)):  # A server may be replaced.
+        draws = [outputs(server.python(code)) for _ in range(4)]
+        assert all(len({draw[name] for draw in draws}) in distinct for name in ("stack", "hash"))
+
+
 def test_math_random_is_uniform(daemon):
     counts = outputs(daemon.javascript("""
         function main() {

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from daemon_parts import named
 from harness import assert_refused, wait_until
 from workspaces import DISK, Workspace
 
@@ -19,6 +20,11 @@ def neighbour(daemon):
         yield made
 
 
+def host_ids(process):
+    _, first, count = map(int, process.read("uid_map").split())
+    return set(range(first, first + count))
+
+
 def test_root_there_is_nobody_on_the_host(workspace, neighbour):
     workspace.exec("sleep 8201", background=True)
     sleeper = workspace.sleeper(8201)
@@ -27,17 +33,25 @@ def test_root_there_is_nobody_on_the_host(workspace, neighbour):
     held = [any(int(v[0], 16) >> bit & 1 for k, v in sleeper.status.items() if k.startswith("Cap"))
             for bit in (sys_admin, net_admin, sys_ptrace, mknod, chown)]
     assert held == [0, 0, 0, 0, 1] and sleeper.status["Seccomp"] == ["2"]
-    if os.geteuid() == 0:
-        assert neighbour.agent().status["Uid"] != sleeper.status["Uid"]
+    if os.geteuid() != 0:
+        assert sleeper.status["Uid"] == [str(os.geteuid())] * 4
+        return
+    mine, theirs, of_runs = map(host_ids, (sleeper, neighbour.agent(),
+                                           named(workspace.client, "sandlot-keeper")[0]))
+    of_daemon = {int(workspace.client.process.status["Uid"][0])}
+    assert len(mine) == 65536 and mine.isdisjoint({*theirs, *of_runs, *of_daemon, *range(65536)})
 
 
 def test_it_sees_nothing_of_the_host_or_of_another(workspace, neighbour, tmp_path):
     (tmp_path / "secret").write_text("host")
-    neighbour.sh("touch mine /dev/shm/mine")
+    neighbour.sh("touch mine /dev/shm/mine; ipcmk -Q")
     server = neighbour.exec("python -m http.server 8000", background=True)
     wait_until(lambda: neighbour.exec("</dev/tcp/127.0.0.1/8000")["exit_code"] == 0, "it listens")
-    for denied in [f"ls {tmp_path}/secret", "ls mine", "ls /dev/shm/mine", "pgrep python",
-                   "</dev/tcp/127.0.0.1/8000", f"</dev/tcp/127.0.0.1/{workspace.client.port}",
+    only_theirs = ["ls mine", "ls /dev/shm/mine", "pgrep python", "ipcs -q | grep 0x",
+                   "</dev/tcp/127.0.0.1/8000"]
+    neighbour.sh(" && ".join(only_theirs))
+    for denied in [*only_theirs, f"ls {tmp_path}/secret",
+                   f"</dev/tcp/127.0.0.1/{workspace.client.port}",
                    "env | grep SANDLOT", "ls /dev/loop*", "ls /sys/fs"]:
         assert workspace.exec(denied)["exit_code"] in (1, 2), denied
     assert workspace.sh("ls /proc/self/fd; tail -n +3 /proc/net/dev | cut -d: -f1").split() == [
@@ -90,6 +104,18 @@ def test_a_pause_freezes_everything_until_the_next_use(workspace):
     workspace.post("/pause")
     assert workspace.post("/stop")["state"] == "stopped" and workspace.held() == set()
     assert workspace.post("/pause")["state"] == "stopped" and workspace.read("wakes") == b"it"
+
+
+def test_it_ends_with_a_stop_and_with_the_daemon_even_if_paused(start_daemon):
+    daemon = start_daemon(workspaces_disk=DISK, runs_warm="python")
+    stopped, running, paused = workspaces = [Workspace(daemon) for _ in range(3)]
+    for workspace in workspaces:
+        workspace.sh("trap '' TERM HUP; setsid sleep 8202 &>/dev/null &")
+        assert workspace.held() >= {"processes", "cgroups"}
+    stopped.post("/stop"), paused.post("/pause")
+    assert stopped.held() == set()
+    daemon.crash()
+    wait_until(lambda: not running.held() and not paused.held(), "they hold nothing")
 
 
 def test_memory_is_limited(daemon, neighbour):
