@@ -118,6 +118,17 @@ Result<Listener> ListenForPreviews(const Settings& settings, const Listener& api
                 "previews.listen");
 }
 
+// A test holds each of these to its key and its project.
+void LogRoutes(std::string_view listener, const Router& router) {
+  for (const Route& route : router.routes()) {
+    Log(LogLevel::kDebug, "route")
+        .With("listener", listener)
+        .With("method", route.method)
+        .With("path", route.path)
+        .With("by_host", route.is_for_host != nullptr);
+  }
+}
+
 // Lets what was accepted finish, with or without a connection, and then stops the loop.
 class Shutdown {
  public:
@@ -202,6 +213,8 @@ Result<int> ServeCommand(const Settings& settings, bool greet) {
                           {keys.api, settings.native_workspaces.host_paths});
   AddDevboxRoutes(router, services->storage(), services->workspaces(), keys.api);
   AddConsoleRoutes(router, previews);
+  LogRoutes("api", router);
+  LogRoutes("previews", preview_router);
   HttpServer server(loop, std::move(listener.socket), router, settings.limits.request,
                     engine->capacity().connections);
   Shutdown shutdown(loop, server, api, services->runs());

@@ -160,7 +160,9 @@ std::vector<std::string> Replicas::Others() const {
 }
 
 void Replicas::Serve(const std::string& name, Peers::Handler handler) {
-  if (peers_) peers_->Serve(name, std::move(handler));
+  if (!peers_) return;
+  Log(LogLevel::kDebug, "replica_call").With("name", name);  // A test tries each without a ticket.
+  peers_->Serve(name, std::move(handler));
 }
 
 Result<std::unique_ptr<Stream>> Replicas::Call(const std::string& id, std::string_view name,

@@ -5,8 +5,6 @@ import copy
 import hashlib
 import os
 import signal
-import socket
-import struct
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -117,13 +115,6 @@ def test_consolidation_reaches_the_workspaces_of_both(pair):
     shared = Workspace(pair[1], "merged", "u")
     assert consolidate(pair[0], dry_run=False, app="merged")["merged"] == 2
     assert shared.sh("cat sessions/*/f") == "ab"
-
-
-def test_their_own_port_serves_no_stranger(pair):
-    call = b'{"ticket":"","call":"list_runs","arguments":{"project":"default"}}'
-    with socket.create_connection(("127.0.0.1", pair[0].events("replica_joined")[0]["port"])) as s:
-        s.sendall(struct.pack("<III", 1, 16, len(call)) + call)
-        assert b"does not take the call" in s.makefile("rb").read()
 
 
 def test_several_refuse_native_workspaces_and_any_disagreement(start, tmp_path):
