@@ -4,7 +4,7 @@ import pytest
 
 from rigs import RIGS, passes_in_rig
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.matrix]
 
 
 def test_inside_a_container():

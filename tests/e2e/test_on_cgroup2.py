@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from harness import sandlot, skip_unless
-from rigs import RIGS, passes
+from rigs import RIGS, passes, share
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.matrix]
 
 
 @pytest.fixture(scope="module")
@@ -28,16 +28,14 @@ def disk(tmp_path_factory):
 # Emulation is slow, so each user takes those for which its cgroups, ids and disks differ most.
 @pytest.mark.parametrize("user, tests", [
     ("root", "test_memory_is_limited or test_processes or a_pause or root_there or the_disk_is"
-             " or (test_limits.py and test_memory and not however) or the_functions_own"),
+             " or (test_limits.py and test_memory and not however) or the_functions_own"
+             " or (no_memory_is_left and shared)"),
     ("ordinary", "test_daemon.py or test_isolation.py or test_packages.py or share_of_cpu or mmap"
                  " or sees_nothing or a_pause or cpu_is_limited or the_disk_is"
-                 " or read_only_and_each or share_a_volume"),
+                 " or read_only_and_each or share_a_volume or no_file_process"),
 ], ids=["root", "ordinary"])
 def test_cgroup_v2(disk, user, tests):
-    files = [
-        f"tests/e2e/test_{name}.py"
-        for name in "daemon isolation lambda limits packages volumes workspace_isolation".split()
-    ]
+    modules = "daemon isolation lambda limits packages reused_slots volumes workspace_isolation"
     (count,) = passes(RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2", disk, user,
-                      "--durations=5", "-k", tests, *files)
+                      "--durations=5", *share(modules, tests))
     assert count >= 7

@@ -74,6 +74,7 @@ def test_no_path_or_link_leaves_what_is_covered(site, below):
     assert_refused(fetch(link(site, "site") + below), 403, "forbidden", "does not cover")
 
 
+@pytest.mark.jail
 def test_a_link_covers_no_more_than_was_asked_for(site):
     for path in "site/data.bin", "top.html":
         url = link(site, path)

@@ -92,6 +92,7 @@ def test_sandboxes_share_a_volume_whole_in_part_or_read_only(daemon):
         assert daemon.call("DELETE", f"/v1/{path}").status == 204
 
 
+@pytest.mark.jail
 def test_no_link_that_a_guest_made_leads_a_mount_elsewhere(server):
     with server.create(volumes=[volume("links")]) as first:
         first.sh("ln -s / top; ln -s ../../image up; ln -s /proc proc")

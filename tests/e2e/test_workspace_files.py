@@ -194,6 +194,7 @@ def attempts_on(workspace, path):
         yield workspace.call("POST", f"/{route}", members)
 
 
+@pytest.mark.jail
 def test_no_path_or_link_leads_outside(workspace):
     workspace.sh("mkdir /etc/x; echo secret >/etc/x/s; echo in >inside; ln -s /etc/x absolute;"
                  "ln -s ../etc/x relative; ln -s /proc/self/root magic; ln -s /etc/x/s file;"
