@@ -46,9 +46,8 @@ Result<> MountDevices() {
   TRY(Mount("tmpfs", "dev", kInert | MS_NOEXEC, "mode=755,size=64k"));
   for (const std::string name : {"dev/null", "dev/zero", "dev/full", "dev/urandom"}) {
     TRY(CreateFile(name, "", 0));
+    // Not read-only, or `touch "$LOG"` would fail where the log is /dev/null.
     TRY(Bind("/" + name, name));
-    // The node is the host's. It can still be written to, but its times cannot be set.
-    TRY(Mount(nullptr, name, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NOEXEC));
   }
   TRY(Link("urandom", "dev/random"));
   TRY(Link("/proc/self/fd", "dev/fd"));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/result.h"
+#include "base/unique_fd.h"
 #include "jail/spec.h"
 #include "jail/syscall_policy.h"
 

@@ -87,7 +87,7 @@ def test_only_the_runs_own_directories_are_writable(daemon):
     assert evaluate(daemon, """sorted({point for line in open("/proc/mounts")
         for point in [line.split()[1]]
         if os.path.exists(point) and not os.statvfs(point).f_flag & os.ST_RDONLY})""") == [
-        "/proc", "/sandbox", "/tmp"]
+        "/dev/full", "/dev/null", "/dev/urandom", "/dev/zero", "/proc", "/sandbox", "/tmp"]
 
 
 def test_only_harmless_devices_exist(daemon):
