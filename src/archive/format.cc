@@ -80,6 +80,7 @@ ArchiveWriter::ArchiveWriter(ByteSink sink)
   ::ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, 1);
   const auto write = [](archive*, void* self, const void* bytes, std::size_t size) -> la_ssize_t {
     auto& writer = *static_cast<ArchiveWriter*>(self);
+    if (!writer.sunk_) return -1;
     writer.sunk_ = writer.Compress({static_cast<const char*>(bytes), size}, /*is_last=*/false);
     return writer.sunk_ ? static_cast<la_ssize_t>(size) : -1;
   };
@@ -88,8 +89,11 @@ ArchiveWriter::ArchiveWriter(ByteSink sink)
   ::archive_write_open(tar_.get(), this, nullptr, write, nullptr);
 }
 
-// Or an unfinished archive would get a proper end.
-ArchiveWriter::~ArchiveWriter() { ::archive_write_fail(tar_.get()); }
+// An unfinished archive must get no proper end. libarchive leaks unless it is closed, though.
+ArchiveWriter::~ArchiveWriter() {
+  sunk_ = std::unexpected(Error());
+  ::archive_write_close(tar_.get());
+}
 
 std::unexpected<Error> ArchiveWriter::Failure() const {
   return sunk_ ? Fail("cannot write an archive: " + CauseOf(tar_.get()))

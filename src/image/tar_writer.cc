@@ -51,6 +51,7 @@ Result<> WalkTree(const std::string& root, const TreeVisitor& visit) {
 TarWriter::TarWriter(ByteSink sink) : sink_(std::move(sink)), archive_(::archive_write_new()) {
   const auto write = [](archive*, void* self, const void* bytes, std::size_t size) -> la_ssize_t {
     auto& writer = *static_cast<TarWriter*>(self);
+    if (!writer.sunk_) return -1;
     writer.sunk_ = writer.sink_(std::string_view(static_cast<const char*>(bytes), size));
     return writer.sunk_ ? static_cast<la_ssize_t>(size) : -1;
   };
@@ -60,8 +61,10 @@ TarWriter::TarWriter(ByteSink sink) : sink_(std::move(sink)), archive_(::archive
   ::archive_write_open(archive_, this, nullptr, write, nullptr);
 }
 
+// An unfinished archive must get no proper end. libarchive leaks unless it is closed, though.
 TarWriter::~TarWriter() {
-  ::archive_write_fail(archive_);  // Or an unfinished archive would get a proper end.
+  sunk_ = std::unexpected(Error());
+  ::archive_write_close(archive_);
   ::archive_write_free(archive_);
 }
 
