@@ -41,11 +41,22 @@ class Repacker {
   Result<> Take(BundleItem item, const Bundle::Content& read) {
     if (item.path.size() < folder_.size() || HasPart(item.path, {".git", "__pycache__"})) return {};
     item.path.erase(0, folder_.size());
-    if (item.is_hard_link) item.link.erase(0, folder_.size());
+    if (item.is_hard_link) {
+      if (!item.link.starts_with(folder_) || !files_.contains(item.link.substr(folder_.size())))
+        return Invalid(Quoted(ToUtf8(item.path)) + " is a hard link to no file of the package");
+      item.link.erase(0, folder_.size());
+    }
     const bool is_file = S_ISREG(item.mode) && !item.is_hard_link;
     const bool is_program = (item.mode & S_IXUSR) != 0 || !S_ISREG(item.mode);
     item.mode = (item.mode & S_IFMT) | (is_program ? 0755 : 0644);
-    if (is_file && AsciiLower(item.path) == kEntrypoint) return TakeEntrypoint(item, read);
+    const bool is_script = is_file && AsciiLower(item.path) == kEntrypoint;
+    if (is_script || item.path.substr(0, item.path.find('/')) == kEntrypoint) {
+      // The script is renamed, and so can meet what the bundle has seen no clash with.
+      if (has_script_ || (is_script && is_scripts_name_taken_))
+        return Invalid(Quoted(kEntrypoint) + " is there twice");
+      (is_script ? has_script_ : is_scripts_name_taken_) = true;
+    }
+    if (is_script) return TakeEntrypoint(item, read);
     TRY(AddItem(writer_, item));
     Sha256 digest;
     std::string head;
@@ -84,7 +95,6 @@ class Repacker {
     if (item.size > kLargestEntrypoint)
       return Fail(fmt::format("{} has more than {} bytes", kEntrypoint, kLargestEntrypoint),
                   ErrorKind::kTooLarge);
-    if (files_.contains(item.path)) return Invalid(Quoted(item.path) + " is there twice");
     std::string text;
     TRY(read([&](std::string_view bytes) {
       text += bytes;
@@ -117,6 +127,8 @@ class Repacker {
   ArchiveWriter writer_;
   std::map<std::string, std::string> files_;
   std::map<std::string, FrontMatter> skills_;
+  bool has_script_ = false;
+  bool is_scripts_name_taken_ = false;
 };
 
 }  // namespace
