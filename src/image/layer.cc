@@ -69,7 +69,8 @@ class Unpacker {
 
   Result<UniqueFd> MakeDirectories(const fs::path& path) const {
     Result<UniqueFd> directory = OpenInRoot(root_.get(), path, O_PATH | O_DIRECTORY);
-    if (directory || !path.has_filename()) return directory;
+    // Each missing parent costs a copy of the path.
+    if (directory || !path.has_filename() || path.native().size() >= PATH_MAX) return directory;
     const UniqueFd parent = TRY(MakeDirectories(path.parent_path()));
     if (::mkdirat(parent.get(), path.filename().c_str(), 0755) != 0 ||
         ::fchmodat(parent.get(), path.filename().c_str(), 0755, 0) != 0) {

@@ -80,8 +80,9 @@ GOOD = oci(tar(("a", b"payload" * 1000)))
     (GOOD.replace(b"payload", b"PAYLOAD", 1), "does not match its digest"),
     (oci(tar(), architecture="riscv64"), "it is for linux/riscv64"),
     (oci(tar(("a/.wh...", b""))), "bad whiteout"),
+    (oci(tar(("a/" * 3000 + "b", b""))), "/a" * 3000 + ": File name too long"),
     (tar(("manifest.json", b"[{}, {}]")), "holds 2 images"),
-], ids=lambda value: value if isinstance(value, str) else "")
+], ids=lambda value: value[-30:] if isinstance(value, str) else "")
 def test_a_bad_archive_is_refused_and_leaves_nothing(bring, tmp_path, content, cause):
     done = bring(content)
     assert done.returncode == 2 and cause in done.stderr, done.stderr
