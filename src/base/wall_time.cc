@@ -41,7 +41,11 @@ std::string FormatTime(WallTime time) {
 std::optional<WallTime> ParseTime(const std::string& text) {
   std::tm parts{};
   const char* rest = ::strptime(text.c_str(), "%Y-%m-%d", &parts);
-  if (rest != nullptr && *rest != '\0') rest = ::strptime(rest + 1, "%H:%M", &parts);
+  const auto day = std::chrono::year(1900 + parts.tm_year) / (parts.tm_mon + 1) / parts.tm_mday;
+  if (!day.ok() || text.contains('\0')) return std::nullopt;
+  if (rest != nullptr && *rest != '\0')
+    rest =
+        std::string_view("Tt ").contains(*rest) ? ::strptime(rest + 1, "%H:%M", &parts) : nullptr;
   Seconds fraction{};
   if (rest != nullptr && *rest == ':') {
     char* end = nullptr;

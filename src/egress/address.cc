@@ -40,6 +40,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKinds{{
 }  // namespace
 
 std::optional<Address> Address::Parse(const std::string& text) {
+  if (text.contains('\0')) return std::nullopt;
   Address address;
   if (::inet_pton(AF_INET6, text.c_str(), address.bytes.data()) == 1) return address;
   if (::inet_pton(AF_INET, text.c_str(), address.bytes.data()) == 1) return FromV4(&address.bytes);
