@@ -84,10 +84,10 @@ Result<Forwarding> PlanForwarding(RequestParser& parser, const EgressPolicy& pol
 
 std::string WithConnectionClose(std::string_view head) {
   std::string rewritten;
-  for (const std::string_view line : Split(head, '\n')) {
-    if (line != "\r" && !IsHopByHop(line.substr(0, line.find(':')))) {
-      rewritten.append(line).push_back('\n');
-    }
+  for (bool is_kept = true; const std::string_view line : Split(head, '\n')) {
+    const bool goes_on_with_header = line.starts_with(' ') || line.starts_with('\t');
+    if (!goes_on_with_header) is_kept = line != "\r" && !IsHopByHop(line.substr(0, line.find(':')));
+    if (is_kept) rewritten.append(line).push_back('\n');
   }
   return rewritten + "Connection: close\r\n\r\n";
 }
