@@ -29,23 +29,46 @@ std::string Literal(char c) {
   return std::ispunct(static_cast<unsigned char>(c)) != 0 ? std::string{'\\', c} : std::string{c};
 }
 
+// Appends the set that `glob` starts with, and gives its length; 0 if it has no end.
+std::size_t TranslateSet(std::string_view glob, std::string& expression) {
+  constexpr std::string_view kLongestClass = "[:xdigit:]";
+  const std::size_t first = glob.starts_with("[!") || glob.starts_with("[^") ? 2 : 1;
+  std::string members = first == 2 ? "^" : "";
+  for (std::size_t i = first; i < glob.size(); ++i) {
+    const std::string_view rest = glob.substr(i);
+    if (rest[0] == ']' && i > first) {
+      expression += "(?!/)[" + members + "]";
+      return i + 1;
+    }
+    if (const std::size_t end =
+            rest.starts_with("[:") ? rest.substr(0, kLongestClass.size()).find(":]", 2) : rest.npos;
+        end != rest.npos) {
+      members += rest.substr(0, end + 2);
+      i += end + 1;
+    } else {
+      members +=
+          rest[0] == '-' ? "-" : Literal(rest[0] == '\\' && rest.size() > 1 ? glob[++i] : rest[0]);
+    }
+  }
+  return 0;
+}
+
 std::string Translate(std::string_view glob) {
   std::string expression;
   int open_braces = 0;
-  const std::size_t sets_end = glob.rfind(']') + 1;  // Or each "[" would search all the rest.
+  bool may_have_sets = true;  // Or each "[" would search all the rest.
   for (std::size_t i = 0; i < glob.size(); ++i) {
     const std::string_view rest = glob.substr(i);
-    const std::size_t first_end = rest.starts_with("[!") || rest.starts_with("[^") ? 3 : 2;
     if (rest.starts_with("**")) {
       expression += rest.starts_with("**/") ? "(?:.*/)?" : ".*";
       i += rest.starts_with("**/") ? 2 : 1;
     } else if (rest[0] == '*' || rest[0] == '?') {
       expression += rest[0] == '*' ? "[^/]*" : "[^/]";
-    } else if (rest[0] == '[' && i + first_end < sets_end) {
-      const std::size_t set_end = rest.find(']', first_end);
-      expression += rest[1] == '!' ? "[^" + std::string(rest.substr(2, set_end - 1))
-                                   : std::string(rest.substr(0, set_end + 1));
-      i += set_end;
+    } else if (rest[0] == '[' && may_have_sets) {
+      const std::size_t size = TranslateSet(rest, expression);
+      may_have_sets = size > 0;
+      if (size == 0) expression += Literal('[');
+      if (size > 0) i += size - 1;
     } else if (rest[0] == '{') {
       expression += "(?:";
       ++open_braces;
