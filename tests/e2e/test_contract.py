@@ -1,8 +1,11 @@
 """Declared fields, and values crossing into and out of both languages."""
 
 import base64
+import datetime
 import json
+import math
 import random
+import struct
 
 import pytest
 
@@ -132,6 +135,58 @@ def test_any_value_crosses_exactly(any_node, language, seed):
     rng = random.Random(seed)
     values = {f"v{i}": random_value(rng, 4) for i in range(100)} | {"__proto__": {"self": 1}}
     assert json.dumps(outputs(any_node.run(language, ECHO[language], values))) == json.dumps(values)
+
+
+def some_date(draw):
+    """Each of these gives a value as it is sent, what it means, and how to read what comes back."""
+    zone = datetime.timezone(datetime.timedelta(minutes=draw.randrange(-1439, 1440)))
+    moment = datetime.datetime(2, 1, 1, tzinfo=zone) + datetime.timedelta(
+        days=draw.randrange(3_650_000), milliseconds=draw.randrange(86_400_000))
+    text = moment.isoformat(draw.choice("Tt "), "milliseconds")
+    spelt = draw.choice([text, text.replace(".", ","), text[:-3] + text[-2:]])
+    return spelt, moment, lambda got: datetime.datetime.fromisoformat(got.replace("Z", "+00:00"))
+
+
+def some_binary(draw):
+    content = draw.randbytes(draw.randrange(200))
+    text = draw.choice([base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])(content)
+    spelt = draw.choice([text, text.rstrip(b"=\n")]).decode()
+    return spelt, base64.b64encode(content).decode(), str
+
+
+def some_integer(draw):
+    number = draw.choice([-1, 1]) * (2 ** draw.choice([31, 53, 64, draw.randrange(200)])
+                                     + draw.randrange(-2, 3))
+    return draw.choice([number, f" {number:+} ", f"{number}.0", f"{number}e0"]), repr(number), repr
+
+
+def some_number(draw):
+    (number,) = struct.unpack("d", draw.randbytes(8))
+    if not math.isfinite(number) or draw.random() < 0.3:
+        number = draw.random() * 2 ** draw.randrange(50, 80)  # Where JavaScript's spelling changes.
+    return draw.choice([number, repr(number)]), number, float
+
+
+def some_string(draw):
+    points = [draw.randrange(draw.choice([0x80, 0xD800, 0x110000])) for _ in range(20)]
+    text = " ".join(map(chr, points))  # The spaces keep halves of surrogate pairs apart.
+    return text, text, str
+
+
+@both_languages
+def test_a_value_of_any_declared_type_keeps_its_meaning(daemon, language):
+    draw = random.Random(1)
+    makers = {"date": some_date, "binary": some_binary, "integer": some_integer,
+              "number": some_number, "string": some_string}
+    types = {f"{kind}{n}": kind for kind in makers for n in range(200)}
+    values = {name: makers[kind](draw) for name, kind in types.items()}
+    inputs = {name: sent for name, (sent, _, _) in values.items()}
+    # What one language gives is the next one's input, as in a flow.
+    for each in language, *(ECHO.keys() - {language}):
+        inputs = outputs(daemon.run(each, ECHO[each], inputs, input_fields=fields(**types),
+                                    output_fields=fields(**types)))
+        for name, (sent, meant, read) in values.items():
+            assert read(inputs[name]) == meant, (each, sent)
 
 
 @both_languages

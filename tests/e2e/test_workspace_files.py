@@ -210,6 +210,50 @@ def test_no_path_or_link_leads_outside(workspace):
     assert workspace.sh("ls /etc/x; cat /etc/x/s inside") == "s\nsecret\nthrough"
 
 
+NAMES = ["a", "b", "c", "s"]
+TARGETS = [*NAMES, "..", "../..", ".", "a/b", "/", "/workspace", "/workspace/a", "/maze", "/maze/a",
+           "/maze/s", "/maze/new", "../maze", "../../maze/a", "/proc/self/root/maze"]
+OUTSIDE = "find /maze -printf '%p %y %m %s %n %C@\\n' | sort; ls -A /"
+
+
+def some_call(draw, workspace):
+    def path():
+        steps = draw.choices([*NAMES * 5, "maze", "new", ".", "..", ""], k=draw.randrange(1, 4))
+        return draw.choice(["", "", "", "/workspace/"]) + "/".join(steps)
+
+    def post(route, **members):
+        return workspace.call("POST", route, members)
+
+    return draw.choice([
+        lambda: workspace.file("GET", path()),
+        lambda: workspace.file("PUT", path(), b"inside", mode="600"),
+        lambda: workspace.file("DELETE", f"{path()}/{path()}", recursive=1),
+        lambda: workspace.call("GET", f"/list?depth=4&path={quote(path())}"),
+        lambda: post("/mkdir", path=path()),
+        lambda: post("/move", to=path(), overwrite=True, **{"from": path()}),
+        lambda: post("/replace", path=path(), old="side", new="side!"),
+        lambda: post("/grep", path=path(), pattern="side"),
+    ])()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_path_among_random_links_reaches_outside(workspace, seed):
+    draw, statuses = random.Random(seed), []
+    workspace.sh("mkdir -p /maze/{a,b}; echo outside | tee /maze/{s,a/s,b/outside}")
+    before = workspace.sh(OUTSIDE)
+    for _ in range(8):
+        places = ["b", "c", "s", "a/a", "a/c", "a/s", "a/b/a", "a/b/c"]
+        workspace.sh("find . -mindepth 1 -delete; mkdir -p a/b; echo inside >a/b/s;" + "".join(
+            f"ln -s {draw.choice(TARGETS)} {place};" for place in places))
+        for _ in range(25):
+            response = some_call(draw, workspace)
+            assert response.status < 500, response.text
+            assert response.status != 200 or "outside" not in response.text
+            statuses.append(response.status)
+    assert workspace.sh(OUTSIDE) == before
+    assert statuses.count(200) > 20 and statuses.count(403) > 20
+
+
 def test_no_race_leads_outside(workspace):
     workspace.sh("mkdir /etc/x d; echo secret >/etc/x/s; echo plain >d/s; ln -s /etc/x other")
     workspace.exec("""
