@@ -52,3 +52,5 @@ add_subdirectory(tests/unit EXCLUDE_FROM_ALL)
 
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)
+
+add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
