@@ -85,16 +85,18 @@ Masker::Masker(const Secrets& secrets) {
 }
 
 void Masker::FindLong(std::string_view text, std::vector<Span>& found) const {
-  std::unordered_map<std::size_t, std::size_t> last_end;  // No spelling is compared twice over.
+  // A copy that is cut short may match on into the next, so only half of a match is passed over.
+  std::unordered_map<std::size_t, std::size_t> next_start;
   for (std::size_t at = 0; at + kShortestTelltale <= text.size(); ++at) {
     const std::uint64_t start = StartOf(text.substr(at));
     if (!may_start_[HashOf(start)]) continue;
     for (auto [entry, end] = by_start_.equal_range(start); entry != end; ++entry) {
-      if (at < last_end[entry->second]) continue;
+      if (at < next_start[entry->second]) continue;
       const std::string& secret = spellings_[entry->second];
       const std::size_t same = std::ranges::mismatch(secret, text.substr(at)).in1 - secret.begin();
       if (same < std::min(secret.size(), kTelltaleStart)) continue;
-      last_end[entry->second] = found.emplace_back(Span{at, at + same}).end;
+      found.push_back({at, at + same});
+      next_start[entry->second] = at + (same / 2);
     }
   }
 }

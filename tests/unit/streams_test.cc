@@ -53,6 +53,12 @@ TEST(Masker, KnowsTheUsualSpellings) {
   EXPECT_EQ(masker.Mask(std::string(31, 'c')), std::string(31, 'c'));
 }
 
+TEST(Masker, FindsACopyRightAfterOneThatIsCutShort) {
+  const std::string cut = "sk-0123456789abcdefghijklmnopqrstuvwxyz";
+  const std::string secret = cut + "sABCDEFGHIJ";
+  EXPECT_EQ(Masker(Secrets{{"A", secret}}).Mask(cut + secret), "***");
+}
+
 TEST(Masker, KeepsJsonValid) {
   const Masker masker({{"A", "12\"4"}, {"B", "777"}, {"C", "e"}});
   const Json value = Json::Parse(R"({"k777":["a12\u00224b",777,17771e2,true,"\\",5]})", 4).value();
