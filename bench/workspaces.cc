@@ -53,8 +53,8 @@ Result<> CompareTransfers(const Options& options, const Daemon& daemon, Driver& 
     return {};
   };
   const auto upload = [&]() -> Result<> {
-    return client.Ask(
-        {.method = "PUT", .url = "/files/f", .file = TRY(Open(source, O_RDONLY)).get()});
+    const UniqueFd file = TRY(Open(source, O_RDONLY));
+    return client.Ask({.method = "PUT", .url = "/files/f", .file = file.get()});
   };
   const auto download = [&]() -> Result<> {
     const UniqueFd file = TRY(Open(copy, O_WRONLY | O_CREAT));

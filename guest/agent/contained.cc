@@ -89,10 +89,11 @@ Result<UniqueFd> SettleInWorkspace() {
   const rlimit files{kWorkspaceOpenFiles, kWorkspaceOpenFiles};
   ::setrlimit(RLIMIT_NOFILE, &files);
   const int null = TRY(Open("/dev/null", O_RDWR)).Release();
+  const int memory = TRY(OpenCounters({"memory.oom_control", "memory.events"})).Release();
+  const int processes = TRY(OpenCounters({"pids.events"})).Release();
   static_assert(kChannelFd == 3 && kMemoryEventsFd == 4 && kProcessEventsFd == 5);
-  TRY(RenumberDescriptors({null, null, STDERR_FILENO, STDIN_FILENO,
-                           TRY(OpenCounters({"memory.oom_control", "memory.events"})).Release(),
-                           TRY(OpenCounters({"pids.events"})).Release(), STDOUT_FILENO}));
+  TRY(RenumberDescriptors(
+      {null, null, STDERR_FILENO, STDIN_FILENO, memory, processes, STDOUT_FILENO}));
   ::fcntl(kFirstJoinFd, F_SETFD, FD_CLOEXEC);  // So commands find no cgroup to join.
   return UniqueFd(kFirstJoinFd);
 }

@@ -41,8 +41,9 @@ Result<Producer> OpenSource(const WorkspaceCommandOptions& options) {
     };
   }
   if (IsZip(file->get())) {
-    return [file, bundle = TRY(Bundle::Open(file->get(), {.encoding = options.encoding}))](
-               const ByteSink& sink) { return Repack(bundle, sink); };
+    auto bundle = TRY(Bundle::Open(file->get(), {.encoding = options.encoding}));
+    return
+        [file, bundle = std::move(bundle)](const ByteSink& sink) { return Repack(bundle, sink); };
   }
   if (const Result<archive_entry*> first = ArchiveReader(SourceOf(file->get())).Next(); !first) {
     return Invalid(

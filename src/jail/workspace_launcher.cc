@@ -111,16 +111,18 @@ Result<Answer> Perform(const Tools& tools, const Request& request) {
       return Answer::ForImages(spec.find_image);
     case Action::kBoot:
     case Action::kBootBare: {
-      const WorkspaceJail jail{
-          .cgroups = cgroups,
-          .disk = disk,
-          .filter = tools.filter,
-          .agent_program = tools.agent_program.get(),
-          .image = request.action == Action::kBoot ? TRY(spec.find_image.path(image)) : "",
-          .limits = request.limits,
-          .disk_size = request.disk_size,
-          .first_host_id = spec.first_host_id + (request.slot * kGuestIdCount),
-          .mounts = TRY(PlanMounts(spec, request))};
+      const std::string root =
+          request.action == Action::kBoot ? TRY(spec.find_image.path(image)) : "";
+      auto mounts = TRY(PlanMounts(spec, request));
+      const WorkspaceJail jail{.cgroups = cgroups,
+                               .disk = disk,
+                               .filter = tools.filter,
+                               .agent_program = tools.agent_program.get(),
+                               .image = root,
+                               .limits = request.limits,
+                               .disk_size = request.disk_size,
+                               .first_host_id = spec.first_host_id + (request.slot * kGuestIdCount),
+                               .mounts = std::move(mounts)};
       return Answer{.descriptors = TRY(StartWorkspaceJail(jail))};
     }
     case Action::kListDisks:

@@ -83,10 +83,11 @@ class Repacker {
       json.BeginObject().Member("name", matter.name).Member("description", matter.description);
       json.Member("path", ToUtf8(path)).EndObject();
     }
+    const auto totals = TRY(writer_.Close());
     return SkillPackage{.digest = digest.TakeHex(),
                         .contents = json.EndArray().TakeJson(),
                         .has_entrypoint = files_.contains(std::string(kEntrypoint)),
-                        .totals = TRY(writer_.Close())};
+                        .totals = totals};
   }
 
  private:

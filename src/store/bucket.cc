@@ -98,8 +98,8 @@ Result<ClientReply> Bucket::SendOnce(Call& call) {
                          call.key.empty() ? "" : PercentEncode(prefix_ + call.key, "/"),
                          call.query.empty() ? "" : "?", call.query),
       .headers = call.headers,
-      .on_body = call.begin ? TRY(call.begin()) : nullptr,
       .silence = kBucketSilence};
+  if (call.begin) request.on_body = TRY(call.begin());
   request.headers.emplace_back("x-amz-content-sha256", Sha256Hex(call.body));
   if (call.method == "PUT" || call.method == "POST")
     request.headers.emplace_back("Content-Type", "application/octet-stream");
@@ -179,11 +179,11 @@ Result<> Bucket::UploadParts(const std::string& key, const std::string& upload, 
   const std::uint64_t part_size = std::max(kPartBytes, (size / kMostParts) + 1);
   std::string parts;
   for (std::uint64_t offset = 0, number = 1; offset < size; offset += part_size, ++number) {
-    const ClientReply reply =
-        TRY(Send({.method = "PUT",
-                  .key = key,
-                  .query = fmt::format("partNumber={}&{}", number, upload),
-                  .body = TRY(ReadPart(file, offset, std::min(part_size, size - offset)))}));
+    std::string part = TRY(ReadPart(file, offset, std::min(part_size, size - offset)));
+    const ClientReply reply = TRY(Send({.method = "PUT",
+                                        .key = key,
+                                        .query = fmt::format("partNumber={}&{}", number, upload),
+                                        .body = std::move(part)}));
     parts += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number,
                          FindHeader(reply.headers, "etag"));
   }

@@ -101,7 +101,8 @@ Handled Create(const Storage& storage, WorkspaceService& workspaces, HttpRequest
                Respond respond) {
   const Json body = TRY(TakeBody(request));
   const Project project = CallerOf(request);
-  const WorkspaceIdentity identity{project.name, kApp, TRY(TextOf(body, "name"))};
+  const std::string name = TRY(TextOf(body, "name"));
+  const WorkspaceIdentity identity{project.name, kApp, name};
   TRY(CheckOwnerName(identity.user, "name"));
   TRY(workspaces.CheckUsable(project, kApp));
   const auto blueprint = std::make_shared<Blueprint>();

@@ -170,11 +170,12 @@ Result<Json> HttpHelper::Perform(int guest) const {
   if (!method.empty() && (!IsPlainName(method, kTokenPunctuation, 32) || method == "CONNECT"))
     return Fail("Invalid method " + Quoted(method));
   const Milliseconds wished(ParseNumber<double>(asked.head["timeout_ms"].text()).value_or(0));
+  auto headers = TRY(HeadersFor(asked, !transport.proxy.empty()));
   std::uint64_t received = 0;
   const ClientRequest request{
       .method = method.empty() ? "GET" : method,
       .url = target.url,
-      .headers = TRY(HeadersFor(asked, !transport.proxy.empty())),
+      .headers = std::move(headers),
       .body = std::move(asked.body),
       .on_body = [&](std::string_view bytes) -> Result<> {
         received += bytes.size();

@@ -100,7 +100,8 @@ Result<std::vector<std::string>> ParseSecrets(const JsonMembers& request) {
 
 // All of RunMembersAnd but the code.
 Result<RunRequest> ParseRun(const JsonMembers& members, const Project& project) {
-  RunRequest request{.project = project, .language = TRY(ParseLanguage(members))};
+  const Language language = TRY(ParseLanguage(members));
+  RunRequest request{.project = project, .language = language};
   if (Json inputs = TRY(members.Optional("inputs", Kind::kObject)); !inputs.is(Kind::kNull)) {
     request.inputs = std::move(inputs);
   }
@@ -177,8 +178,9 @@ Result<Flow> ParseFlow(std::string body, const RunLimits& limits, const Project&
                        const ReadCode& read_code) {
   const Json json = TRY(ParseBody(std::move(body), limits, 4));
   const JsonMembers members = TRY(JsonMembers::Of(json, "", {"execution_id", "inputs", "nodes"}));
-  Flow flow{.execution = {.project = project.name, .id = TRY(ParseId(members, "execution_id"))},
-            .inputs = TRY(members.Optional("inputs", Kind::kObject))};
+  Flow flow{.execution = {.project = project.name}};
+  flow.execution.id = TRY(ParseId(members, "execution_id"));
+  flow.inputs = TRY(members.Optional("inputs", Kind::kObject));
   if (flow.execution.id.empty()) flow.execution.id = NewId("exec_");
   for (auto items = TRY(members.Optional("nodes", Kind::kArray)).Items();
        auto item = items.Next();) {

@@ -35,13 +35,12 @@ Result<WantedMount> ParseVolume(const Json& volume) {
   place.BeginObject().Member("path", TRY(TextOf(volume, "mountPath"))).Member("sub_path", sub_path);
   place.Member("read_only", TRY(MemberOf(volume, "readOnly", kBoolean)).text() == "true");
   if (!host.is(kNull)) place.Member("host_path", TRY(TextOf(host, "path")));
-  WantedMount wanted{
-      .place = place.EndObject().TakeJson(),
-      .claim = TRY(TextOf(claim, "claimName")),
-      .may_create = TRY(MemberOf(claim, "createIfNotExists", kBoolean)).text() != "false",
-      .goes_with_sandbox =
-          TRY(MemberOf(claim, "deleteOnSandboxTermination", kBoolean)).text() == "true",
-      .size = TRY(SizeOf(claim, "storage"))};
+  WantedMount wanted{.place = place.EndObject().TakeJson()};
+  wanted.claim = TRY(TextOf(claim, "claimName"));
+  wanted.may_create = TRY(MemberOf(claim, "createIfNotExists", kBoolean)).text() != "false";
+  wanted.goes_with_sandbox =
+      TRY(MemberOf(claim, "deleteOnSandboxTermination", kBoolean)).text() == "true";
+  wanted.size = TRY(SizeOf(claim, "storage"));
   if (!claim.is(kNull) && wanted.claim.empty()) return Invalid("pvc.claimName is missing");
   return wanted;
 }

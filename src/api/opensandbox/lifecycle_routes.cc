@@ -56,8 +56,9 @@ struct Listing {
 };
 
 Handled ListSandboxes(SandboxDoor& door, const HttpRequest& request, Respond respond) {
-  Listing listing{.page = TRY(QueryCount(request, "page", 1)),
-                  .size = TRY(QueryCount(request, "pageSize", 20))};
+  Listing listing;
+  listing.page = TRY(QueryCount(request, "page", 1));
+  listing.size = TRY(QueryCount(request, "pageSize", 20));
   if (listing.page == 0 || listing.size == 0 || listing.size > kLargestSandboxPage)
     return Invalid(fmt::format("page starts at 1, and pageSize is 1 to {}", kLargestSandboxPage));
   for (const std::string& state : QueryValues(request, "state"))
@@ -141,8 +142,10 @@ Handled RenewSandbox(SandboxDoor& door, HttpRequest request, Respond respond) {
 }
 
 Handled RelabelSandbox(SandboxDoor& door, HttpRequest request, Respond respond) {
-  auto relabel = [&sandboxes = door.sandboxes(), sandbox = TRY(door.SandboxOf(request)),
-                  changes = TRY(TakeBody(request))]() mutable -> Result<HttpResponse> {
+  auto sandbox = TRY(door.SandboxOf(request));
+  Json changes = TRY(TakeBody(request));
+  auto relabel = [&sandboxes = door.sandboxes(), sandbox = std::move(sandbox),
+                  changes = std::move(changes)]() mutable -> Result<HttpResponse> {
     const Result<Labels> labels = sandboxes.Relabel(sandbox.id, changes);
     if (Is(labels, ErrorKind::kInvalidRequest))
       return SandboxRefusal(400, "SANDBOX::INVALID_METADATA_LABEL", labels.error().message);

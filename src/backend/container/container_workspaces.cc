@@ -81,10 +81,12 @@ class WorkspaceServer {
 
   // Once it is up, this answers by itself, and nobody reads a second answer.
   Result<> Boot(const std::string& disk, const WorkspaceRequest& request, int reply_to) {
+    const std::string volume = TRY(VolumeFor(request));
+    const std::string image = TRY(find_image_.path(std::string(request.image.view())));
     const WorkspaceEngine::Machine machine{
         .disk = disk,
-        .volume = TRY(VolumeFor(request)),
-        .image = TRY(find_image_.path(std::string(request.image.view()))),
+        .volume = volume,
+        .image = image,
         .is_bare = request.action == WorkspaceRequest::Action::kBootBare,
         .limits = request.limits,
         .disk_size = request.disk_size};

@@ -17,8 +17,9 @@ namespace {
 using Files = std::map<std::string, std::string>;
 
 Result<Files> FilesOfAgent() {
+  const SyscallFilter filter = TRY(CompileWorkspaceFilter());
   return Files{{kAgentPath, std::string(AgentProgram().front().content)},
-               {kWorkspaceFilterPath, TRY(CompileWorkspaceFilter()).bpf}};
+               {kWorkspaceFilterPath, filter.bpf}};
 }
 
 Result<std::string> PackFiles(const Files& files,
@@ -60,8 +61,8 @@ Result<ImageExport> WithGuestLayer(const std::string& image, Tmp tmp) {
   files["/etc/passwd"] = TRY(UsersWithSlots(image, 1));
   for (const EmbeddedFile& file : GuestFiles())
     files[fmt::format("{}/{}", kGuestFilesDirectory, file.name)] = file.content;
-  ImageExport whole{.path = image,
-                    .top_layer = TRY(PackFiles(files, std::bind_front(AddPlaces, tmp)))};
+  ImageExport whole{.path = image};
+  whole.top_layer = TRY(PackFiles(files, std::bind_front(AddPlaces, tmp)));
   // An image that is built again, for updates, keeps its id.
   struct stat top{};
   if (::stat(image.c_str(), &top) != 0) return SystemError("find", image);

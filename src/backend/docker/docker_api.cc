@@ -70,9 +70,9 @@ Result<DockerEndpoint> DockerEndpoint::From(std::string host) {
   if (!has_tls) return endpoint;
   std::string folder = Environment("DOCKER_CERT_PATH");
   if (folder.empty()) folder = Environment("HOME") + "/.docker";
-  endpoint.transport = {.authorities = TRY(ReadFile(folder + "/ca.pem")),
-                        .certificate = TRY(ReadFile(folder + "/cert.pem")),
-                        .key = TRY(ReadFile(folder + "/key.pem"))};
+  endpoint.transport.authorities = TRY(ReadFile(folder + "/ca.pem"));
+  endpoint.transport.certificate = TRY(ReadFile(folder + "/cert.pem"));
+  endpoint.transport.key = TRY(ReadFile(folder + "/key.pem"));
   return endpoint;
 }
 

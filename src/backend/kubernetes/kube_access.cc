@@ -109,9 +109,9 @@ Result<> KubeAccess::LoadFiles(const std::string& paths, std::string context) {
   if (cluster.Text("insecure-skip-tls-verify") == "true")
     return Fail(
         "insecure-skip-tls-verify is not supported; give the cluster's certificate-authority");
-  transport = {.authorities = TRY(cluster.Pem("certificate-authority")),
-               .certificate = TRY(user.Pem("client-certificate")),
-               .key = TRY(user.Pem("client-key"))};
+  transport.authorities = TRY(cluster.Pem("certificate-authority"));
+  transport.certificate = TRY(user.Pem("client-certificate"));
+  transport.key = TRY(user.Pem("client-key"));
   token_ = user.Text("token");
   token_file_ = user.Path("tokenFile");
   if (const YAML::Node exec = user.node["exec"]; exec && exec.IsMap())
