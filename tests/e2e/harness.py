@@ -38,6 +38,13 @@ def wait_until(condition, what):
     return value
 
 
+def cut_off(attempt, has_begun, seconds=0.3):
+    """The result of `attempt(seconds)` with a timeout that is short, but lets the work begin."""
+    while not has_begun(result := attempt(seconds)):
+        assert (seconds := 2 * seconds) < PATIENCE / 4, result
+    return result
+
+
 def environment(**settings):
     """limits_memory_mib=64 becomes SANDLOT_LIMITS_MEMORY_MIB; None leaves a variable out."""
     inherited = {
@@ -110,8 +117,9 @@ class Process:
         return self.status.get("State", "Z")[0] not in "ZX"
 
     def descendants(self):
+        """Each generation with its oldest first, also if pids have come round since this one."""
         children = {}
-        for process in processes():
+        for process in sorted(processes(), key=lambda process: process.pid < self.pid):
             if stat := process.read("stat"):
                 children.setdefault(int(stat.rsplit(")", 1)[1].split()[1]), []).append(process)
         found = list(children.get(self.pid, []))
@@ -160,9 +168,14 @@ class Daemon:
                 [*map(str, [*under, *command, *arguments])], stdout=stdout, stderr=log,
                 env=environment(**{"api_key": KEY} | settings) | cleared | variables, cwd=directory)
         self.process = Process(self.popen.pid)
-        wait_until(lambda: self.events("listening") or self.popen.poll() is not None, "it listens")
-        assert self.popen.poll() is None, self.log_path.read_text()
-        self.port = int(self.events("listening")[0]["address"].rsplit(":", 1)[1])
+        try:
+            wait_until(lambda: self.events("listening") or self.popen.poll() is not None,
+                       f"it listens (its log is {self.log_path})")
+            assert self.popen.poll() is None, self.log_path.read_text()
+            self.port = int(self.events("listening")[0]["address"].rsplit(":", 1)[1])
+        except BaseException:
+            self.crash()  # Nobody else has it yet.
+            raise
 
     def __enter__(self):
         return self
@@ -172,7 +185,10 @@ class Daemon:
 
     def stop(self):
         self.popen.terminate()
-        self.popen.wait(PATIENCE)
+        try:
+            self.popen.wait(PATIENCE)
+        finally:
+            self.popen.kill()
 
     def crash(self):
         self.popen.kill()

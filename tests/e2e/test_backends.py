@@ -34,13 +34,13 @@ def test_another_user_and_a_pause_work_or_are_unsupported(daemon, can):
     with Workspace(daemon, **wanted | {"run_as": "sandbox"}) as workspace:
         assert workspace.sh("id -un; touch ~/a a; echo $HOME") == "sandbox\n/home/sandbox"
         workspace.exec("sleep 8501", background=True)
+        sleeper = workspace.sleeper(8501)
         if can["pause"]:
             assert workspace.post("/pause")["state"] == "paused"
         else:
             assert_refused(workspace.call("POST", "/pause"), 400, "unsupported", "cannot pause")
         assert workspace.sh("pgrep -c sleep") == "1"
         workspace.call("POST", "/pause")
-        sleeper = workspace.sleeper(8501)
         assert workspace.post("/stop")["state"] == "stopped" and not sleeper.alive
 
 

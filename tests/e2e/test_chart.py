@@ -122,12 +122,12 @@ def test_nothing_acknowledged_is_lost_when_one_is_killed_in_the_middle_of_an_arc
     watched = copy.copy(archived)
     archived.client = busy.client = service
     load = Load(busy)
-    victims = [p for p in processes() if doomed["metadata"]["uid"] in p.read("cgroup")
-               and p.arguments[:1] == ["sandlot"]]
+    (victim,) = [p for p in processes() if doomed["metadata"]["uid"] in p.read("cgroup")
+                 and p.status.get("Name") == ["sandlot"] and p.status["NSpid"][-1] == "1"]
 
     archiving = on_doomed.send(None, path=f"{archived.url}/archive")
     wait_until(lambda: watched.get().get("step_bytes"), "it is packing")
-    os.kill(min(p.pid for p in victims), signal.SIGKILL)
+    os.kill(victim.pid, signal.SIGKILL)
     with pytest.raises(CUT_OFF):
         archiving.getresponse()
 

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from harness import answer, assert_refused, failure, wait_until
+from harness import answer, assert_refused, cut_off, failure, wait_until
 from workspaces import Workspace
 
 BOTH = pytest.mark.parametrize("language", ["python", "javascript"])
@@ -153,16 +153,18 @@ def test_output_and_results_are_bounded(workspace):
     ("javascript", "await new Promise(() => {})")])
 def test_a_timeout_interrupts_and_keeps_variables(workspace, language, endless):
     run(workspace, "x = 1", language)
-    reply = run(workspace, f"x = 2\n{endless}", language, timeout_seconds=0.3)
+    reply = cut_off(
+        lambda limit: run(workspace, f"x = 2\n{endless}", language, timeout_seconds=limit),
+        lambda _: value(workspace, "x", language) == 2)
     assert "keeps its variables" in failure(reply, "timeout")["message"]
-    assert value(workspace, "x", language) == 2
 
 
 def test_a_cell_that_ignores_interrupts_is_killed(workspace):
-    reply = run(workspace, """
+    code = """
         import signal, time
-        signal.signal(signal.SIGINT, signal.SIG_IGN); print("deaf"); time.sleep(99)""",
-                timeout_seconds=0.3)
+        signal.signal(signal.SIGINT, signal.SIG_IGN); print("deaf"); time.sleep(99)"""
+    reply = cut_off(lambda limit: run(workspace, code, timeout_seconds=limit),
+                    lambda reply: reply["stdout"])
     assert "variables are lost" in failure(reply, "timeout")["message"]
     assert reply["stdout"] == "deaf\n" and reply["context"]["lost"]
 
@@ -204,6 +206,7 @@ def test_an_idle_context_does_not_keep_its_workspace_running(daemon):
     with Workspace(daemon, idle_seconds=1) as workspace:
         run(workspace, "x = 1")
         assert workspace.wait_for("stopped")["last_stop"]["reason"] == "idle"
+        workspace.ensure(idle_seconds=600)
         reply = run(workspace, "x")
         assert "NameError" in failure(reply, "exception")["message"]
         assert "stopped" in reply["context"]["restarted"]

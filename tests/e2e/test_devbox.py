@@ -1,12 +1,13 @@
 """The Sealos Devbox API, called as FastGPT's client calls it."""
 
 import os
+import re
 import socket
 from urllib.parse import urlencode
 
 import pytest
 
-from harness import wait_until
+from harness import cut_off, wait_until
 
 NAME = "app-0123456789abcdef"
 WORK = "/home/devbox/workspace"
@@ -68,9 +69,10 @@ def test_a_command_gives_exact_text_and_any_exit_code(devbox):
     assert devbox.exec("cat", stdin="表")["stdout"] == "表"
     tail = "".join(f"{n}\n" for n in range(400000, 500001))
     assert devbox.exec("seq 500000")["stdout"].endswith(tail)
-    result = devbox.exec("echo before; sleep 100", timeoutSeconds=1)
+    result = cut_off(lambda limit: devbox.exec("echo before; sleep 100", timeoutSeconds=limit),
+                     lambda result: result["stdout"], seconds=1)
     assert (result["stdout"], result["exitCode"]) == ("before\n", 124)
-    assert "more than 1 s" in result["stderr"]
+    assert re.search(r"more than \d+ s", result["stderr"])
 
 
 def test_files_go_in_and_out_of_any_directory(devbox):

@@ -98,7 +98,7 @@ def test_a_spare_is_used_and_one_that_has_died_is_not(start):
 def test_it_collects_its_own_orphans_and_no_others(start, daemon):
     first = start()
     (_, ours), (theirs, kept) = hold(first, 9003), hold(daemon, 9004)
-    os.kill(min(p.pid for p in first.process.descendants()), signal.SIGKILL)
+    os.kill(first.process.descendants()[0].pid, signal.SIGKILL)
     assert first.popen.wait(PATIENCE) != 0
     wait_until(lambda: ours not in docker("ps", "--quiet", "--no-trunc"), "it has ended by itself")
     assert ours in containers()

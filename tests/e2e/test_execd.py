@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness import wait_until
+from harness import cut_off, wait_until
 from opensandbox import lines, refusal, verdict
 
 BAD_BODY = 400, "INVALID_REQUEST_BODY"
@@ -24,7 +24,8 @@ def test_output_comes_as_lines_and_the_exit_code_as_an_error(sandbox):
     assert sandbox.sh("echo $A; pwd", workingDirectory="/tmp", envs={"A": "$b"}) == "$b\n/tmp"
     assert sandbox.run("kill -9 $$")["exitCode"] == -1
     assert sandbox.run("exit 137")["exitCode"] == 137
-    result = sandbox.run("echo before; sleep 100", timeoutSeconds=0.5)
+    result = cut_off(lambda limit: sandbox.run("echo before; sleep 100", timeoutSeconds=limit),
+                     lines)
     assert (lines(result), result["exitCode"]) == (["before"], -1)
 
 

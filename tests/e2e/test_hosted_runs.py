@@ -311,8 +311,9 @@ def test_a_key_from_the_vault_and_the_removal_of_unused_functions(start_daemon, 
     outputs(echo(daemon).json), daemon.stop()
     assert aws.functions("operator") == 3  # With those of the self-check.
     aws.requests.clear()
+    with start_daemon(**settings) as daemon:
+        assert not aws.seen(is_create) and daemon.ok("GET", "/v1/usage")["shared"]["runs"] == 1
     daemon = start_daemon(aws_idle_seconds=1, **settings)
-    assert not aws.seen(is_create) and daemon.ok("GET", "/v1/usage")["shared"]["runs"] == 1
     wait_until(lambda: daemon.query("SELECT count(*) FROM deployments") == "0", "all are removed")
     assert aws.functions("operator") == 0 and outputs(echo(daemon).json) == {"n": 1}
 

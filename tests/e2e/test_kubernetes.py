@@ -2,13 +2,13 @@
 
 import json
 import os
-import signal
 import ssl
 from pathlib import Path
 
 import pytest
 
 from cluster import NODE, kubectl, objects
+from daemon_parts import kill
 from gate import Gate, canned, to_port
 from harness import (PATIENCE, Daemon, answer, assert_refused, benchmark, outputs, sandlot,
                      shared_store, wait_until)
@@ -128,8 +128,7 @@ def test_the_pods_of_a_dead_replica_are_collected_by_another(tmp_path):
     with Daemon(tmp_path / "a", **settings) as first:
         ours = ["--selector", f"sandlot.store={first.query('SELECT id FROM store')}"]
         _, sleeping = first.hold(9103)
-        for launcher in first.process.descendants():
-            os.kill(launcher.pid, signal.SIGKILL)
+        kill(first.process.descendants())
         assert first.popen.wait(PATIENCE) != 0
     wait_until(lambda: not sleeping.alive, "it has ended by itself")
     assert objects("pods", *ours)

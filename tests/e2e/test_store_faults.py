@@ -29,7 +29,7 @@ def gated(start_daemon, tmp_path):
 def test_a_database_that_is_away_gives_503_and_loses_nothing(gated, fault, value):
     daemon, database, _ = gated
     workspace = Workspace(daemon)
-    workspace.exec("sleep 9301", background=True)
+    workspace.exec("sleep 9301", background=True), workspace.sleeper(9301)
     run = daemon.ok("POST", "/v1/runs", TRIVIAL)
     setattr(database, fault, value)
     wait_until(lambda: daemon.events("lease_not_renewed"), "it has noticed")

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import websockets
 
-from harness import answer, assert_refused, wait_until
+from harness import answer, assert_refused, cut_off, wait_until
 
 ESCAPE = "(trap '' TERM HUP; setsid sleep 8101 &); sleep 8102"
 
@@ -68,7 +68,8 @@ def test_a_missing_directory_is_named(workspace):
 
 @pytest.mark.conformance
 def test_a_timeout_kills_the_whole_tree_and_keeps_the_output(workspace):
-    result = workspace.exec(f"echo so far; {ESCAPE}", timeout_seconds=0.5)
+    result = cut_off(lambda limit: workspace.exec(f"echo so far; {ESCAPE}", timeout_seconds=limit),
+                     lambda result: result["stdout"])
     assert (result["exit_code"], result["error"]["kind"]) == (124, "timeout")
     assert result["stdout"] == "so far\n"
     wait_until(lambda: workspace.exec("pgrep sleep")["exit_code"] == 1, "all is gone")
@@ -191,6 +192,7 @@ def test_a_shell_follows_later_changes_to_the_settings(workspace):
 
 def test_only_so_many_commands_have_processes(workspace):
     started = [workspace.exec("sleep 8107", background=True) for _ in range(128)]
+    wait_until(lambda: len(workspace.client.find("sleep", "8107")) == 128, "all sleep")
     assert_refused(answer(workspace.start("true")), 429, "busy", "128 commands")
     workspace.post(f"/commands/{started[0]['id']}/kill")
     assert workspace.sh("pgrep -c sleep") == "127"

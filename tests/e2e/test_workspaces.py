@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import answer, assert_refused, outputs, wait_until
+from harness import answer, assert_refused, cut_off, outputs, wait_until
 from workspaces import Workspace
 
 COUNT_RUNS = "echo run >>/workspace/runs"
@@ -108,7 +108,7 @@ def test_settings_come_from_the_app_and_then_from_the_workspace(client):
     assert workspace.sh("cat started; echo $A $B $http_proxy") == "appown\napp own"
     assert 48 <= int(workspace.sh("df -m --output=size . | tail -1")) <= 64
 
-    workspace.exec("sleep 8001", background=True)
+    workspace.exec("sleep 8001", background=True), workspace.sleeper(8001)
     client.ok("PUT", "/v1/apps/shop", {"environment": {"A": "new"}, "limits": {"disk_mib": 256}})
     assert workspace.sh("echo $A $B; pgrep -c sleep") == "new own\n1"
     assert workspace.ensure(environment=None)["settings"] == {}
@@ -190,8 +190,9 @@ def test_with_once_it_is_skipped_until_it_changes_but_not_after_a_failure(client
 
 
 def test_a_script_that_hangs_is_cut_off_and_holds_up_no_stop(client):
-    workspace = Workspace(client, startup_script="echo so far; sleep 8002",
-                          startup_timeout_seconds=0.3)
+    workspace = cut_off(lambda limit: Workspace(client, startup_script="echo so far; sleep 8002",
+                                                startup_timeout_seconds=limit),
+                        lambda workspace: workspace.record["startup"]["stdout"])
     report = workspace.get()["startup"]
     assert (report["error"]["kind"], report["stdout"]) == ("timeout", "so far\n")
     assert workspace.exec("pgrep sleep")["exit_code"] == 1
