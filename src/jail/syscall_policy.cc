@@ -233,7 +233,10 @@ Result<SyscallFilter> CompileDaemonFilter() {
       .DenyNamespaces()
       .Add(SCMP_ACT_ERRNO(ENOSYS), "clone3")
       .Add(SCMP_ACT_ERRNO(EPERM),
-           "execve execveat ptrace process_vm_readv process_vm_writev pidfd_getfd bpf "
+#ifndef __SANITIZE_ADDRESS__  // LeakSanitizer stops the threads with it.
+           "ptrace "
+#endif
+           "execve execveat process_vm_readv process_vm_writev pidfd_getfd bpf "
            "io_uring_setup keyctl add_key request_key perf_event_open userfaultfd")
       .Compile();
 }

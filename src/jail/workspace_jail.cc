@@ -115,9 +115,19 @@ Result<Descriptors> Confine(const WorkspaceJail& jail) {
   return OneDescriptor(std::move(socket));
 }
 
-[[noreturn]] void ExecAgent(int program, int channel, const Descriptors& cgroup_files) {
+// The agent's stderr. Only a sanitized build gives it one.
+UniqueFd OpenAgentReports() {
+#ifdef SANDLOT_AGENT_REPORTS
+  return UniqueFd(::open(SANDLOT_AGENT_REPORTS, O_WRONLY | O_APPEND | O_CLOEXEC));
+#else
+  return UniqueFd();
+#endif
+}
+
+[[noreturn]] void ExecAgent(int program, int channel, const Descriptors& cgroup_files,
+                            const UniqueFd& reports) {
   const int null = ::open("/dev/null", O_RDWR);
-  std::vector<int> fds{null, null, null, channel};
+  std::vector<int> fds{null, null, reports ? reports.get() : null, channel};
   for (const UniqueFd& file : cgroup_files) fds.push_back(file.get());
   const int moved_program = static_cast<int>(fds.size());
   fds.push_back(program);
@@ -136,6 +146,7 @@ Result<Descriptors> StartWorkspaceJail(const WorkspaceJail& jail) {
   // If the host runs out of memory, commands should go first, then agents, then we.
   TRY(WriteFile("/proc/self/oom_score_adj", "500"));
   ::umask(022);
+  const UniqueFd reports = OpenAgentReports();
   TRY(Stage(jail));
 
   SocketPair status = MakeMessageSockets();
@@ -149,7 +160,7 @@ Result<Descriptors> StartWorkspaceJail(const WorkspaceJail& jail) {
     status.ours = {};
     const Result<Descriptors> confined = Confine(jail);
     if (!SendReport(status.theirs.get(), confined) || !confined) ::_exit(1);
-    ExecAgent(jail.agent_program, channel.theirs.get(), cgroup_files);
+    ExecAgent(jail.agent_program, channel.theirs.get(), cgroup_files, reports);
   }
   status.theirs = {};
   made.push_back(std::move(TRY(ReceiveReport(status.ours.get(), "a workspace's jail")).front()));

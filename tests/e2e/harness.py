@@ -17,7 +17,11 @@ from urllib.parse import quote
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-SANDLOT = str(ROOT / "build/sandlot")
+SANITIZER = os.environ.get("TEST_SANITIZER")  # Set by scripts/sanitize.
+BUILD = ROOT / (f"build-{SANITIZER}" if SANITIZER else "build")
+SANDLOT = str(BUILD / "sandlot")
+# A sanitizer holds freed memory back and shadows the rest, so the daemon's size then says nothing.
+MEMORY_IS_INFLATED = bool(SANITIZER)
 KEY = "test-key"
 BACKEND = os.environ.get("SANDLOT_BACKEND", "native")
 REUSES = 8 if BACKEND == "native" else 1  # Runs that it takes to meet a slot again.

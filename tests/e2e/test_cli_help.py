@@ -10,9 +10,9 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE, ROOT, environment, sandlot
+from harness import BUILD, PATIENCE, ROOT, environment, sandlot
 
-PATH = f"{ROOT}/build:{os.environ['PATH']}"
+PATH = f"{BUILD}:{os.environ['PATH']}"
 
 
 def section(text, title):

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import (PATIENCE, assert_refused, failure, fields, outputs, problems, sandlot,
-                     wait_until)
+from harness import (MEMORY_IS_INFLATED, PATIENCE, assert_refused, failure, fields, outputs,
+                     problems, sandlot, wait_until)
 
 BYTES = random.Random(1).randbytes(300_000) + b"\0fram\r\n\xef\xbb\xbf"
 COPY = {
@@ -242,7 +242,7 @@ def test_the_largest_file_goes_in_and_out_in_little_memory(start_daemon):
     content = random.Random(2).randbytes(1 << 20) * 100
     copied = outputs(copy(daemon, daemon.upload("big", content)))["copy"]
     assert hashlib.sha256(daemon.download(copied)).digest() == hashlib.sha256(content).digest()
-    assert int(daemon.process.status["VmHWM"][0]) - before < 32 << 10
+    assert int(daemon.process.status["VmHWM"][0]) - before < 32 << 10 or MEMORY_IS_INFLATED
 
 
 def test_what_was_acknowledged_survives_a_crash_and_nothing_else_does(start_daemon):

@@ -10,7 +10,8 @@ import urllib.request
 import pytest
 
 from archives import zipped
-from harness import KEY, PATIENCE, ROOT, Daemon, environment, fields, outputs, sandlot, skip_unless
+from harness import (BUILD, KEY, PATIENCE, ROOT, SANDLOT, Daemon, environment, fields, outputs,
+                     sandlot, skip_unless)
 from manual import PAGES, STRICTLY, assert_shown, blocks, commands, prose
 from platforms import NODE
 from workspaces import DISK, Workspace
@@ -88,7 +89,7 @@ def documented_settings():
 
 
 def test_the_reference_has_every_setting_with_its_default_and_no_other():
-    actual = json.loads(subprocess.check_output([ROOT / "build/sandlot", "config", "--json"],
+    actual = json.loads(subprocess.check_output([SANDLOT, "config", "--json"],
                                                 env={"SANDLOT_CONFIG": os.devnull}))
     documented = dict(documented_settings())
     assert documented.keys() == actual.keys()
@@ -128,7 +129,7 @@ def served(tmp_path_factory):
 
 def shell_environment(data_dir):
     return environment(api_key=KEY, server_data_dir=data_dir, runs_warm="python") | {
-        "PATH": f"{ROOT}/build:{os.environ['PATH']}", "URL": "http://127.0.0.1:7263", "KEY": KEY,
+        "PATH": f"{BUILD}:{os.environ['PATH']}", "URL": "http://127.0.0.1:7263", "KEY": KEY,
         "TOKEN": "a-token", "AWS_ACCESS_KEY_ID": "default", "AWS_SECRET_ACCESS_KEY": KEY}
 
 
@@ -199,4 +200,4 @@ def test_the_mcp_clients_configurations(served):
     assert b'"run_code"' in urllib.request.urlopen(request).read()
     assert b'"run_code"' in subprocess.check_output(
         [stdio["command"], *stdio["args"]], input=message,
-        env=environment() | stdio["env"] | {"PATH": str(ROOT / "build")})
+        env=environment() | stdio["env"] | {"PATH": str(BUILD)})

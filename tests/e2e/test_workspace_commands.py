@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import websockets
 
-from harness import answer, assert_refused, cut_off, wait_until
+from harness import MEMORY_IS_INFLATED, answer, assert_refused, cut_off, wait_until
 
 ESCAPE = "(trap '' TERM HUP; setsid sleep 8101 &); sleep 8102"
 
@@ -146,7 +146,7 @@ def test_a_slow_reader_holds_back_the_command_and_not_memory(workspace):
     with workspace.events("/exec", body) as events:
         time.sleep(1)
         assert workspace.sh("ls") == ""
-        assert memory_of(workspace.client.process) - before < 16 << 20
+        assert memory_of(workspace.client.process) - before < 16 << 20 or MEMORY_IS_INFLATED
         assert sum(len(data["text"]) for name, data in events if name == "stdout") == 100_000_000
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import assert_refused, wait_until
+from harness import MEMORY_IS_INFLATED, assert_refused, wait_until
 from workspaces import CUT_OFF, Workspace
 
 
@@ -46,7 +46,8 @@ def test_a_large_file_passes_both_ways_in_little_memory(start_daemon):
     digest = hashlib.md5(block * 200).hexdigest()
     assert workspace.sh("md5sum <big").startswith(digest)
     assert hashlib.md5(workspace.read("big")).hexdigest() == digest
-    assert all(after - earlier < 16 << 10 for earlier, after in zip(before, peaks()))
+    of_daemon, of_agent = (after - earlier for earlier, after in zip(before, peaks()))
+    assert of_agent < 16 << 10 and (of_daemon < 16 << 10 or MEMORY_IS_INFLATED)
 
 
 def test_ranges_and_head(workspace):

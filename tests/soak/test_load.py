@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from daemon_parts import cgroups_of, named
-from harness import Daemon, answer, assert_refused, failure, outputs, wait_until
+from harness import MEMORY_IS_INFLATED, Daemon, answer, assert_refused, failure, outputs, wait_until
 from mixed_runs import SHARES, plain_python, run_any
 from soak import IS_LONG, SEED, going_on, kept_alive, report, size
 
@@ -55,6 +55,8 @@ def test_mixed_runs_all_get_the_right_reply_and_nothing_grows(tmp_path):
     # Pools breathe, and a short job ends before the history is full. A leak of one a run shows.
     room = {"memory, KiB": 4096, "descriptors": 150, "mounts": 0, "processes": 30, "cgroups": 100,
             "files": 0, "disk, KiB": 4096}
+    if MEMORY_IS_INFLATED:
+        del room["memory, KiB"]
     for name, most in room.items():
         assert min(t[name] for t in tenths[-2:]) <= max(t[name] for t in tenths[1:5]) + most, name
 
