@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("browser", "clients", "harness", "openapi", "openapi_tour",
+pytest.register_assert_rewrite("browser", "clients", "harness", "limits", "openapi", "openapi_tour",
                                "opensandbox", "platforms", "rigs", "workspaces")
 
 from browser import Browser, Tab  # noqa: E402
