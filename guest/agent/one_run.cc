@@ -82,8 +82,7 @@ class Worker final : public Operation {
     CgroupMeter::Reading used{.cpu = cpu_of_worker_};
     if (meter_) used = meter_->Read() - baseline_;
     // Once it has ended, the worker's peak; until then, the most that has been seen.
-    if (meter_ && !wait_status_)
-      memory_bytes_ = std::max(memory_bytes_, meter_->CurrentMemory());
+    if (meter_ && !wait_status_) memory_bytes_ = std::max(memory_bytes_, meter_->CurrentMemory());
     JsonWriter json;
     json.BeginObject()
         .Member("cpu_ms", Milliseconds(used.cpu).count())
