@@ -107,10 +107,12 @@ Client SpawnClient(const Workload& workload, const std::string& image) {
   return std::bind_front(Spawn, InterpreterCommand(workload, image), image);
 }
 
+// With a user namespace it would get no /proc within Docker's rig.
 Client BubblewrapClient(const Workload& workload, const std::string& image) {
   return WrappedClient(workload, image,
-                       {"/usr/bin/bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", image,
-                        "/", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"});
+                       {"/usr/bin/bwrap", "--unshare-ipc", "--unshare-pid", "--unshare-net",
+                        "--unshare-uts", "--unshare-cgroup", "--die-with-parent", "--ro-bind",
+                        image, "/", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"});
 }
 
 Client RuncClient(const Workload& workload, const std::string& image, const std::string& scratch) {
