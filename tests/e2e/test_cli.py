@@ -87,4 +87,5 @@ def test_the_benchmark_runs_and_checks_its_replies():
     assert len(re.findall(rf"^\| [^|]* \| ({contenders}) \|", report, re.M)) == 15
     assert len(re.findall(r"^\| (FastGPT|Dify), ", report, re.M)) == 11
     assert "History costs" in report and "its peak of trivial runs" in report
-    assert len(re.findall(r"\| [\d.]+x \|$", report, re.M)) == 23
+    # At this size, a difference of two times can be less than nothing.
+    assert len(re.findall(r"\| \S+x \|$", report, re.M)) == 23

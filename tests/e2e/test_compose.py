@@ -79,7 +79,7 @@ def test_it_stands_in_for_fastgpts_and_difys_sandboxes(tmp_path, images, sdk):
                             "interval": "1s", "retries": 700}},
         "dify": {
             "image": IMAGE, "command": "serve --as dify",
-            "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 5,
+            "environment": {"SANDLOT_ISOLATION": "basic", "WORKER_TIMEOUT": 120,
                             "SANDLOT_IMAGE_NODE": CARRIED_NODE},
             "volumes": [carried, node, "./conf:/conf"], "ports": ["127.0.0.1:8194:8194"],
             # It copies the guest image there, which takes minutes on a disk that other tests use.
