@@ -2,12 +2,15 @@
 
 import contextlib
 
+import pytest
+
 from daemon_parts import cgroups_of
 from harness import Daemon, outputs, wait_until
 
 SPIN, SLEEP = "while True: pass", "import time\ntime.sleep(600)"
 
 
+@pytest.mark.jail
 def test_a_projects_computing_runs_divide_one_share_while_another_is_at_work(tmp_path):
     def shares():
         """Of the slots that have less than a whole one."""

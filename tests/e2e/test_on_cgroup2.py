@@ -32,10 +32,11 @@ def disk(tmp_path_factory):
              " or (no_memory_is_left and shared)"),
     ("ordinary", "test_daemon.py or test_isolation.py or test_packages.py or share_of_cpu or mmap"
                  " or sees_nothing or a_pause or cpu_is_limited or the_disk_is"
-                 " or read_only_and_each or share_a_volume or no_file_process"),
+                 " or read_only_and_each or share_a_volume or no_file_process or divide_one_share"),
 ], ids=["root", "ordinary"])
 def test_cgroup_v2(disk, user, tests):
-    modules = "daemon isolation lambda limits packages reused_slots volumes workspace_isolation"
+    modules = ("cpu_shares daemon isolation lambda limits packages reused_slots volumes"
+               " workspace_isolation")
     (count,) = passes(RIGS / "with-cgroup2", RIGS / "jail-tests-on-cgroup2", disk, user,
                       "--durations=5", *share(modules, tests))
     assert count >= 7
