@@ -1,7 +1,6 @@
 #include "agent/commands.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <csignal>
@@ -9,6 +8,7 @@
 
 #include "agent/job.h"
 #include "agent/transfer.h"
+#include "base/descriptors.h"
 #include "base/files.h"
 
 namespace sandlot::agent {
@@ -190,9 +190,7 @@ Call Commands::ReadLog(const Json& request, Stream& stream) {
       command->output(IsTrue(request["stderr"]) ? Part::kErrorData : Part::kData);
   if (output.log() >= 0)
     return SendFile(UniqueFd(::fcntl(output.log(), F_DUPFD_CLOEXEC, 0)), stream);
-  UniqueFd copy(::memfd_create("log", MFD_CLOEXEC));
-  TRY(WriteAll(copy.get(), output.Text(), "a log"));
-  return SendFile(std::move(copy), stream);
+  return SendFile(TRY(FileInMemory(output.Text(), "a log")), stream);
 }
 
 Call Commands::ForgetShell(const Json& request, Stream& stream) {

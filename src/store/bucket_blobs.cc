@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "base/descriptors.h"
 #include "base/expiry_clock.h"
 #include "store/blobs.h"
 #include "store/bucket.h"
@@ -39,7 +40,7 @@ class BucketBlobs final : public Blobs {
       if (starts.emplace(name, ::lseek(file->get(), 0, SEEK_END)).second) TRY(Append(name, *file));
     }
     return [file, starts](const std::string& name) -> Result<UniqueFd> {
-      UniqueFd copy(::fcntl(file->get(), F_DUPFD_CLOEXEC, 0));
+      UniqueFd copy = Duplicate(*file);
       if (::lseek(copy.get(), starts.at(name), SEEK_SET) < 0) return SystemError("open", name);
       return copy;
     };
