@@ -64,11 +64,15 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 64
 
 
+def endpoint_by_path(sandbox, port):
+    return f"http://a.invalid/sandboxes/{sandbox.id}/proxy/{port}"
+
+
 class FastGptApp:
     """`resolve(sandbox, port)` gives the endpoint of the sandbox that a ticket or a session was
     made for, or None to refuse. It runs while the daemon waits, and may call the daemon."""
 
-    def __init__(self, resolve):
+    def __init__(self, resolve=endpoint_by_path):
         self.resolve = resolve
         self.max_message_bytes = 64 << 20
         self.keepalive_statuses = []  # For the next ones; after those, 200.

@@ -17,7 +17,7 @@ STALE, READ_ONLY, TOO_LARGE, UNKNOWN, FAILED = -32001, -32003, -32004, -32601, -
 
 @pytest.fixture(scope="module")
 def app():
-    with FastGptApp(lambda box, port: f"http://a.invalid/sandboxes/{box.id}/proxy/{port}") as made:
+    with FastGptApp() as made:
         yield made
 
 

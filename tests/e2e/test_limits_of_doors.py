@@ -23,7 +23,7 @@ ECHO = {"index.js": "exports.handler = async (event) => event"}
 
 @pytest.fixture(scope="module")
 def app():
-    with FastGptApp(lambda box, port: f"http://a.invalid/sandboxes/{box.id}/proxy/{port}") as made:
+    with FastGptApp() as made:
         yield made
 
 
