@@ -1,7 +1,5 @@
 #include "agent/contained.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "base/syscall_filter.h"
 #include "channel/agent.h"
 #include "channel/container.h"
 
@@ -51,13 +50,7 @@ std::vector<UniqueFd> OwnCgroups() {
 
 Result<> ApplyFilterFile(const char* path) {
   std::string bpf = TRY(ReadFile(path));
-  const sock_fprog program{.len = static_cast<unsigned short>(bpf.size() / sizeof(sock_filter)),
-                           .filter = reinterpret_cast<sock_filter*>(bpf.data())};
-  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
-    return SystemError("apply", path);
-  }
-  return {};
+  return ApplyFilter({std::move(bpf)});
 }
 
 void IgnoreSignals() {

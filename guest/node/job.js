@@ -2,6 +2,7 @@
 
 const { errorResult } = require("./failures.js");
 const { allowOnly, beforeNetworkModules } = require("./modules.js");
+const namedMain = require("./named_main.js"); // Loaded while a cold process waits for its job.
 const { useProxy } = require("./network.js");
 const places = require("./places.js");
 
@@ -32,7 +33,7 @@ const CERTIFICATES = "/sandbox/code/certificates.pem";
 
 /** @type {Record<string, () => Convention>} */
 const CONVENTIONS = {
-  named_main: () => require("./named_main.js"),
+  named_main: () => namedMain,
   fastgpt: () => require("./fastgpt.js"),
   script: () => require("./program.js"),
   lambda_handler: () => require("./lambda_handler.js"),

@@ -144,7 +144,7 @@ class RunBackend {
   RunBackend() = default;
   RunBackend(const RunBackend&) = delete;
   RunBackend& operator=(const RunBackend&) = delete;
-  virtual ~RunBackend();
+  virtual ~RunBackend() = default;
 
   // Runs the job in a sandbox that nothing else has used, or will. `done` is never called before
   // this returns. Destroying the operation kills every process of the run.

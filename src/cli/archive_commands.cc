@@ -12,6 +12,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "cli/daemon_client.h"
+#include "cli/save_whole.h"
 #include "image/progress.h"
 
 namespace sandlot {

@@ -8,6 +8,7 @@
 #include "backup/backup.h"
 #include "base/files.h"
 #include "cli/daemon_client.h"
+#include "cli/save_whole.h"
 
 namespace sandlot {
 namespace {

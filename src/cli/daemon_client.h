@@ -45,10 +45,6 @@ class DaemonClient {
   bool has_answered_ = false;
 };
 
-// Has `fill` write a new file, which takes the place of any old one only if that succeeds.
-Result<> SaveWhole(const std::string& path, mode_t mode,
-                   const std::function<Result<>(int file)>& fill);
-
 // Makes `call` for each workspace that the options name, and prints the records that it gives.
 using WorkspaceCall =
     std::function<Result<Json>(DaemonClient&, const std::string& name, const std::string& route)>;

@@ -118,7 +118,7 @@ Result<Listener> ListenForPreviews(const Settings& settings, const Listener& api
                 "previews.listen");
 }
 
-// A test holds each of these to its key and its project.
+// Tests hold each of these to its key and its project, and against the OpenAPI description.
 void LogRoutes(std::string_view listener, const Router& router) {
   for (const Route& route : router.routes()) {
     Log(LogLevel::kDebug, "route")

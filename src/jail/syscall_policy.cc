@@ -1,13 +1,10 @@
 #include "jail/syscall_policy.h"
 
-#include <linux/filter.h>
 #include <linux/netlink.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -252,17 +249,6 @@ Result<SyscallFilter> CompileWalkerFilter() {
       .Add(SCMP_ACT_ALLOW, "fcntl", {ArgumentIs(1, F_GETFL)})
       .Add(SCMP_ACT_ALLOW, "fcntl", {ArgumentIs(1, F_SETFD)})
       .Compile();
-}
-
-Result<> ApplyFilter(const SyscallFilter& filter) {
-  const sock_fprog program{
-      .len = static_cast<unsigned short>(filter.bpf.size() / sizeof(sock_filter)),
-      .filter = reinterpret_cast<sock_filter*>(const_cast<char*>(filter.bpf.data()))};
-  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return SystemError("set no_new_privs");
-  if (::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
-    return SystemError("apply a seccomp filter");
-  }
-  return {};
 }
 
 }  // namespace sandlot

@@ -2,15 +2,9 @@
 // libraries which probe for a feature fall back as they would on an older kernel.
 #pragma once
 
-#include <string>
-
-#include "base/result.h"
+#include "base/syscall_filter.h"
 
 namespace sandlot {
-
-struct SyscallFilter {
-  std::string bpf;
-};
 
 // An allowlist: what ordinary programs use, and the few calls that make a sandbox.
 Result<SyscallFilter> CompileServerFilter();
@@ -31,8 +25,5 @@ Result<SyscallFilter> CompileDaemonFilter();
 
 // For a process that packs or unpacks a guest's files, and does nothing else.
 Result<SyscallFilter> CompileWalkerFilter();
-
-// Also sets no_new_privs.
-Result<> ApplyFilter(const SyscallFilter& filter);
 
 }  // namespace sandlot

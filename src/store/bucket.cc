@@ -79,13 +79,15 @@ Result<std::shared_ptr<Bucket>> Bucket::Open(const BucketOptions& options) {
     url += fmt::format("/{}", parts[1]);
   }
   const std::string authorities = Environment("AWS_CA_BUNDLE");
-  bucket->transport_ = {.authorities = authorities.empty() ? "" : TRY(ReadFile(authorities)),
-                        .aws_scope = region + ":s3",
-                        .aws_key_id = Environment("AWS_ACCESS_KEY_ID"),
-                        .aws_secret = Environment("AWS_SECRET_ACCESS_KEY")};
+  const ClientTransport transport{
+      .authorities = authorities.empty() ? "" : TRY(ReadFile(authorities)),
+      .aws_scope = region + ":s3",
+      .aws_key_id = Environment("AWS_ACCESS_KEY_ID"),
+      .aws_secret = Environment("AWS_SECRET_ACCESS_KEY")};
   bucket->session_token_ = Environment("AWS_SESSION_TOKEN");
-  if (bucket->transport_.aws_key_id.empty() || bucket->transport_.aws_secret.empty())
+  if (transport.aws_key_id.empty() || transport.aws_secret.empty())
     return Fail("blobs needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+  bucket->clients_ = std::make_unique<HttpClientPool>(transport);
   TRY(bucket->Send({.query = "list-type=2&max-keys=1&prefix=" + PercentEncode(bucket->prefix_)}));
   return bucket;
 }
@@ -106,17 +108,9 @@ Result<ClientReply> Bucket::SendOnce(Call& call) {
   if (call.method == "PUT") request.headers.emplace_back("Content-MD5", Base64(Md5(call.body)));
   if (!session_token_.empty()) request.headers.emplace_back("x-amz-security-token", session_token_);
 
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) idle_.emplace_back(transport_);
-  HttpClient client = std::move(idle_.back());
-  idle_.pop_back();
-  lock.unlock();
   request.body.swap(call.body);  // A loan, since it may be large.
-  Result<ClientReply> reply = client.Fetch(request);
+  Result<ClientReply> reply = clients_->Fetch(request);
   request.body.swap(call.body);
-  lock.lock();
-  idle_.push_back(std::move(client));
-  lock.unlock();
 
   using enum ErrorKind;
   if (Is(reply, kUnavailable)) reply.error().kind = kBusy;

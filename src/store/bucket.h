@@ -2,11 +2,11 @@
 // before they fail with kUnavailable. The server checks each upload against its digests.
 #pragma once
 
-#include <mutex>
+#include <memory>
 #include <vector>
 
 #include "base/wall_time.h"
-#include "http/client.h"
+#include "http/client_pool.h"
 
 namespace sandlot {
 
@@ -54,9 +54,7 @@ class Bucket {
   std::string url_;
   std::string prefix_;
   std::string session_token_;
-  ClientTransport transport_;
-  std::mutex mutex_;
-  std::vector<HttpClient> idle_;
+  std::unique_ptr<HttpClientPool> clients_;
 };
 
 }  // namespace sandlot

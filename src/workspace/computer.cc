@@ -13,6 +13,7 @@ namespace {
 
 // The agent times scripts itself; this is for an agent that does not answer.
 constexpr Seconds kAgentPatience{300};
+constexpr Seconds kBriefCallPatience{5};
 constexpr std::size_t kLargestReport = 256 << 10;
 
 Json Bounded(const Json& report) {
@@ -61,6 +62,7 @@ void Computer::Prepare(Provisions provisions, Done<Preparation> done) {
   startup_ = {};
   not_installed_.clear();
   prepared_ = std::move(done);
+  preparing_since_ = Clock::now();
   preparing_ = std::make_unique<Sequence>(
       context_.loop, [this, skills = provisions.skills](const Result<>& result) {
         if (!result) return InterruptPreparing(result.error());
@@ -81,6 +83,10 @@ void Computer::Prepare(Provisions provisions, Done<Preparation> done) {
     return Furnish(provisions, {});
   const Json prune = PruneCall(provisions.skills);
   AddCall(prune, std::bind_front(&Computer::Furnish, this, std::move(provisions)));
+}
+
+bool Computer::IsSlowToPrepare() const {
+  return preparing_ && (is_running_script_ || Clock::now() - preparing_since_ > kBriefCallPatience);
 }
 
 void Computer::InterruptPreparing(const Error& why) {

@@ -41,7 +41,11 @@ class Computer {
   // Fails what is under way. Handlers must not destroy this.
   void Abort(const Error& why);
 
-  bool is_running_script() const { return preparing_ && is_running_script_; }
+  // Whether preparing may take long: a script is running, or the agent has not answered a brief
+  // call.
+  bool IsSlowToPrepare() const;
+
+  bool is_running_script() const { return is_running_script_; }
   Channel& channel() { return channel_; }
   const WorkspaceSettings& settings() const { return settings_; }
 
@@ -66,6 +70,7 @@ class Computer {
   std::map<std::string, std::string> not_installed_;  // and causes.
   Json startup_;
   bool is_running_script_ = false;
+  Clock::time_point preparing_since_;
   Done<Preparation> prepared_;
   std::unique_ptr<Sequence> preparing_;
   Timer deadline_;

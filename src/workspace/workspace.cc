@@ -376,10 +376,12 @@ void Workspace::HurryStartup() {
     const auto stop = std::ranges::find_if(requests_, EndsCompute, &Request::wish);
     if (stop == requests_.end()) return;
     HurryStartup();
-    if (computer() == nullptr || !computer()->is_running_script()) return;
+    if (computer() == nullptr || !computer()->IsSlowToPrepare()) return;
     must_stop_ = stop->wish.reason;
     steps_.computer()->InterruptPreparing(
-        {"the workspace was stopped during its startup script", ErrorKind::kConflict});
+        {computer()->is_running_script() ? "the workspace was stopped during its startup script"
+                                         : "the workspace was stopped while its agent was silent",
+         ErrorKind::kConflict});
   });
 }
 

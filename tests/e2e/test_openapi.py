@@ -13,6 +13,10 @@ from openapi import KEYWORDS, DescribedDaemon, subschemas
 from openapi_tour import AS_ROOT, TOUR
 from workspaces import DISK, ROOT_KEY
 
+OF_OTHER_DOORS = re.compile(
+    r"/(|\{\.\.\.\}|2015-03-31|api|console|fs|terminal|mcp|(v1/)?(sandbox(es)?|snapshots|volumes)"
+    r"|(v1/)?metrics/events)(/.*)?")
+
 
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
@@ -62,8 +66,8 @@ def test_its_schemas_are_sound_and_in_use(api):
 
 
 def test_its_operations_are_the_routes_of_the_native_door(api):
-    registered = [(route["method"], route["path"]) for route in api.events("native_route")]
-    registered.append(("GET", "/health"))  # It belongs to whichever product the daemon stands for.
+    registered = [(route["method"], route["path"]) for route in api.events("route")
+                  if route["listener"] == "api" and not OF_OTHER_DOORS.fullmatch(route["path"])]
     described = [(operation["method"],
                   re.sub(r"\{\w+\}", "{}", operation["path"].replace("{path}", "{...}")))
                  for operation in api.description.operations.values()]

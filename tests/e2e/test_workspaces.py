@@ -205,6 +205,16 @@ def test_a_script_that_hangs_is_cut_off_and_holds_up_no_stop(client):
     assert workspace.ensure(startup_script=None)["startup"] is None
 
 
+def test_an_agent_that_hangs_while_it_is_set_up_holds_up_no_delete(client):
+    workspace = Workspace(client)
+    os.kill(workspace.agent().pid, signal.SIGSTOP)
+    waiting = client.send(workspace.identity | {"environment": {"A": "b"}}, path="/v1/workspaces")
+    wait_until(lambda: workspace.get().get("step") == "prepare", "it is being set up")
+    client.ok("DELETE", workspace.url)
+    assert_refused(answer(waiting), 409, "conflict", "its agent was silent")
+    assert workspace.held() == set()
+
+
 def test_a_stop_frees_all_compute_and_keeps_the_whole_disk(workspace):
     workspace.sh("echo 1 >a; echo 2 >~/b; echo 3 >/usr/bin/c; rm /usr/bin/tree; echo 4 >/run/d")
     waiting = workspace.start("sleep 8003")

@@ -6,7 +6,8 @@ endif()
 
 # The libraries of these need the guest's programs, which cannot be built with such flags. So they
 # are taken singly, and the link drops what no target calls.
-set(parsers api/ide/app_client api/ide/rpc api/ide/ticket api/mcp/excerpt api/native/run_json
+set(parsers api/fastgpt/request_target
+  api/ide/app_client api/ide/rpc api/ide/ticket api/mcp/excerpt api/native/run_json
   api/opensandbox/command_events api/preview/link api/preview/port_relay api/provider/requests
   backend/result_reader image/layer jail/workspace_mounts project/cloud project/masker
   project/signature project/variables run/console run/contract run/field_type run/run run/scalars

@@ -1,5 +1,9 @@
 // What the proxy reads: requests, replies, hosts, rules and SOCKS. Nothing is looked up or dialled.
 
+#include <arpa/inet.h>
+#include <curl/curl.h>
+
+#include "api/fastgpt/request_target.h"
 #include "base/text.h"
 #include "egress/rewrite.h"
 #include "egress/rules.h"
@@ -87,6 +91,31 @@ bool CheckHost(std::string_view input) {
   return range || endpoint || chain != nullptr;
 }
 
+// The resolver, whose answer is judged, takes 0x7f.1 and the like for addresses.
+std::string AsLookedUp(Endpoint endpoint) {
+  if (in_addr address{}; ::inet_aton(endpoint.host.c_str(), &address) != 0)
+    endpoint.host = ::inet_ntoa(address);
+  return endpoint.Text();
+}
+
+// libcurl must find in the URL the host and the port that have been judged, or refuse it.
+bool CheckRequestTarget(std::string_view input) {
+  const Result<RequestTarget> target = RequestTarget::Parse(input);
+  if (!target) return false;
+  Require(std::ranges::all_of(target->url, [](char c) { return c > ' ' && c <= '~'; }));
+  Require(RequestTarget::Parse(target->url).value().url == target->url);
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> url(curl_url(), curl_url_cleanup);
+  if (curl_url_set(url.get(), CURLUPART_URL, target->url.c_str(), 0) != CURLUE_OK) return false;
+  const auto part = [&url](CURLUPart which) {
+    char* text = nullptr;
+    Require(curl_url_get(url.get(), which, &text, 0) == CURLUE_OK);
+    return std::string(std::unique_ptr<char, void (*)(void*)>(text, curl_free).get());
+  };
+  const std::string found = part(CURLUPART_HOST) + ":" + part(CURLUPART_PORT);
+  Require(AsLookedUp(Endpoint::Parse(found, 1).value()) == AsLookedUp(target->endpoint));
+  return true;
+}
+
 // A host, then the rules. They are stored as JSON, and must mean the same when read back.
 bool CheckRules(std::string_view input) {
   const std::string host = Endpoint::Parse(TakeLine(input), 80).value_or(Endpoint()).host;
@@ -137,6 +166,10 @@ Target ProxyTarget() {
        CheckHost,
        {"A-b.test.:8080", "[::ffff:192.0.2.1]:1", "2001:db8::/32", "192.0.2.0/24",
         "socks5://u%40:p@[2001:db8::1]/", "192.0.2.1\0x"s}},
+      {"RequestTarget",
+       CheckRequestTarget,
+       {" HTTPS://u:p@x@A.test.:81/a b?q#f", "http:[::ffff:192.0.2.1]?\\@b.test",
+        "http://0xc0.0.01001/"}},
       {"Rules",
        CheckRules,
        {"b.a.test\n"

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "api/fastgpt/request_target.h"
 #include "base/json_writer.h"
 #include "base/text.h"
 #include "http/client.h"
@@ -48,34 +49,6 @@ Result<AskedRequest> ReadAsked(int guest, MiB most_body) {
   return asked;
 }
 
-struct Target {
-  bool is_secure = false;
-  Endpoint endpoint;
-  std::string url;  // Put together again, so that a proxy is told the host that we have judged.
-};
-
-Result<Target> ParseTarget(std::string_view url) {
-  url = Trim(url);
-  const std::string scheme = AsciiLower(url.substr(0, url.find(':')));
-  if (!url.contains(':')) return Fail("Invalid URL");
-  if (scheme != "http" && scheme != "https") return Fail("Protocol not allowed");
-  url.remove_prefix(std::min(url.size(), url.find_first_not_of('/', scheme.size() + 1)));
-  url = url.substr(0, url.find('#'));
-  const std::string_view authority = url.substr(0, url.find_first_of("/?"));
-  const std::string_view login = authority.substr(0, authority.rfind('@') + 1);
-  const std::optional<Endpoint> endpoint =
-      Endpoint::Parse(authority.substr(login.size()), scheme == "https" ? 443 : 80);
-  if (!endpoint) return Fail("Invalid URL");
-  const std::string_view rest = url.substr(authority.size());
-  return Target{.is_secure = scheme == "https",
-                .endpoint = *endpoint,
-                .url = fmt::format("{}://{}{}{}{}{}", scheme,
-                                   PercentEncode(login.substr(0, login.size() - 1), ":%"),
-                                   login.empty() ? "" : "@", endpoint->Text(),
-                                   rest.starts_with('/') ? "" : "/",
-                                   PercentEncode(rest, "!$%&'()*+,/:;=?@[\\]^{|}"))};
-}
-
 Result<HttpHeaders> HeadersFor(const AskedRequest& asked, bool is_proxied) {
   HttpHeaders headers;
   for (auto members = asked.head["headers"].Items(); const auto member = members.Next();) {
@@ -99,7 +72,7 @@ Result<HttpHeaders> HeadersFor(const AskedRequest& asked, bool is_proxied) {
   return headers;
 }
 
-Result<ClientTransport> TransportTo(const Dialer& dialer, const Target& target) {
+Result<ClientTransport> TransportTo(const Dialer& dialer, const RequestTarget& target) {
   const ChainedProxy* chain = dialer.policy().ChainFor(target.endpoint.host, target.is_secure);
   const Result<std::vector<Address>> vetted = dialer.Vet(target.endpoint, chain);
   if (Is(vetted, ErrorKind::kForbidden) &&
@@ -161,7 +134,7 @@ void HttpHelper::Serve(const UniqueFd& guest) const {
 
 Result<Json> HttpHelper::Perform(int guest) const {
   AskedRequest asked = TRY(ReadAsked(guest, limits_.body));
-  const Target target = TRY(ParseTarget(asked.head["url"].String()));
+  const RequestTarget target = TRY(RequestTarget::Parse(asked.head["url"].String()));
   if (asked.body.size() > limits_.body.bytes()) return Fail("Request body too large");
   ClientTransport transport = TRY(TransportTo(dialer_, target));
   transport.authorities = authorities_;

@@ -1,11 +1,8 @@
 #include "api/native/native_api.h"
 
-#include <span>
-
 #include "api/native/openapi.h"
 #include "api/native/run_routes.h"
 #include "base/holder.h"
-#include "base/log.h"
 #include "run/probes.h"
 
 namespace sandlot {
@@ -32,7 +29,6 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
     : door_(router, runs, workspaces, std::move(keys)),
       idempotency_(runs.loop(), runs.storage()),
       image_(std::move(image)) {
-  const std::size_t routes_of_others = router.routes().size();
   AddRunRoutes(door_, idempotency_);
   AddFileRoutes(door_);
   AddVariableRoutes(door_);
@@ -53,9 +49,6 @@ NativeApi::NativeApi(Router& router, RunService& runs, WorkspaceService& workspa
     return GetRuntimes(std::move(respond));
   });
   AddOpenApiRoute(router);
-  // A test holds these against the OpenAPI description.
-  for (const Route& route : std::span(router.routes()).subspan(routes_of_others))
-    Log(LogLevel::kDebug, "native_route").With("method", route.method).With("path", route.path);
 }
 
 Handled NativeApi::GetRuntimes(Respond respond) {

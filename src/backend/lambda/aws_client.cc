@@ -104,18 +104,6 @@ Error AwsCaller::ErrorOf(std::string_view step, const AwsReply& reply) const {
   return error;
 }
 
-Result<ClientReply> AwsClient::Fetch(const ClientRequest& request) {
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) idle_.emplace_back(ClientTransport{.authorities = plan_.authorities});
-  HttpClient client = std::move(idle_.back());
-  idle_.pop_back();
-  lock.unlock();
-  Result<ClientReply> reply = client.Fetch(request);
-  lock.lock();
-  idle_.push_back(std::move(client));
-  return reply;
-}
-
 AwsReply AwsClient::SendOnce(const AwsCaller& caller, const AwsCall& call) {
   const Cloud& cloud = caller.cloud;
   const std::string& url = call.service == "iam" ? plan_.iam_url : plan_.lambda_url;
@@ -135,7 +123,7 @@ AwsReply AwsClient::SendOnce(const AwsCaller& caller, const AwsCall& call) {
     if (reply.body.size() <= kLargestReply.bytes()) return {};
     return Fail("the reply is larger than Lambda's can be");
   };
-  const Result<ClientReply> fetched = Fetch(request);
+  const Result<ClientReply> fetched = clients_.Fetch(request);
   if (!fetched) {
     const std::string& cause = fetched.error().message;
     return {.was_sent = ::lseek(body->get(), 0, SEEK_CUR) != 0,

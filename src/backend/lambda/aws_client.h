@@ -1,10 +1,8 @@
 // Signed calls to Lambda and IAM. Any thread may call; calls block.
 #pragma once
 
-#include <mutex>
-
 #include "backend/lambda/lambda_backend.h"
-#include "http/client.h"
+#include "http/client_pool.h"
 
 namespace sandlot {
 
@@ -65,7 +63,8 @@ struct AwsCaller {
 
 class AwsClient {
  public:
-  explicit AwsClient(const LambdaPlan& plan) : plan_(plan) {}
+  explicit AwsClient(const LambdaPlan& plan)
+      : plan_(plan), clients_({.authorities = plan.authorities}) {}
 
   AwsReply SendOnce(const AwsCaller& caller, const AwsCall& call);
 
@@ -73,11 +72,8 @@ class AwsClient {
   AwsReply Send(const AwsCaller& caller, const AwsCall& call);
 
  private:
-  Result<ClientReply> Fetch(const ClientRequest& request);
-
   const LambdaPlan& plan_;
-  std::mutex mutex_;
-  std::vector<HttpClient> idle_;
+  HttpClientPool clients_;
 };
 
 }  // namespace sandlot

@@ -1,7 +1,0 @@
-#include "backend/run_backend.h"
-
-namespace sandlot {
-
-RunBackend::~RunBackend() = default;
-
-}  // namespace sandlot
