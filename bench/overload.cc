@@ -34,16 +34,44 @@ struct Replies {
   double refused = 0;
 };
 
-Result<> Offer(const Daemon& daemon, std::uint64_t connections, int pause_ms, Replies& replies) {
-  const std::string report = TRY(OutputOf(
-      {"/usr/bin/wrk", "--threads=1", "--duration=1", fmt::format("--connections={}", connections),
-       "--script=" + daemon.directory() + "/wrk.lua",
-       fmt::format("http://127.0.0.1:{}/v1/runs", daemon.port()), RequestFor(kWorkloads[0], 5),
-       fmt::format("Bearer {}", kApiKey), std::to_string(pause_ms)}));
+struct Load {
+  std::uint64_t connections = 16;
+  Seconds pause{};  // After each reply.
+};
+
+Result<> Offer(const Daemon& daemon, const Workload& workload, Load load, std::uint64_t seconds,
+               Replies& replies) {
+  const std::string report =
+      TRY(OutputOf({"/usr/bin/wrk", "--threads=1", fmt::format("--duration={}", seconds),
+                    fmt::format("--connections={}", load.connections),
+                    "--script=" + daemon.directory() + "/wrk.lua",
+                    fmt::format("http://127.0.0.1:{}/v1/runs", daemon.port()),
+                    RequestFor(workload, 5), fmt::format("Bearer {}", kApiKey),
+                    fmt::format("{:.0f}", Milliseconds(load.pause).count())}));
   const auto counts = Split(Split(report, '@').back(), ' ');
   if (counts.size() != 3 || counts[2] != "0") return Fail("wrong replies: " + report);
   replies.served += ParseNumber<double>(counts[0]).value_or(0);
   replies.refused += ParseNumber<double>(counts[1]).value_or(0);
+  return {};
+}
+
+Result<> Overload(const Options& options, const Daemon& daemon, const Workload& workload) {
+  constexpr double kPlaces = 80;  // Whoever holds one offers next to nothing meanwhile.
+  const std::uint64_t seconds = options.Scaled(3);
+  Replies warming;
+  while (warming.served == 0) TRY(Offer(daemon, workload, {}, 1, warming));
+  Replies peak;
+  Replies flooded;
+  for (std::uint64_t turn = 1; turn <= options.Scaled(5); ++turn) {
+    TRY(Offer(daemon, workload, {}, seconds, peak));
+    const double rate = std::max(peak.served, 1.0) / static_cast<double>(turn * seconds);
+    const Load tenfold{.connections = options.Scaled(450),
+                       .pause = Seconds((450 - kPlaces) / (10 * rate))};
+    TRY(Offer(daemon, workload, tenfold, seconds, flooded));
+  }
+  fmt::print("Offered {:.1f}x its peak of {}, it serves {:.2f}x\n",
+             (flooded.served + flooded.refused) / peak.served, workload.name,
+             flooded.served / peak.served);
   return {};
 }
 
@@ -53,14 +81,9 @@ Result<> MeasureOverload(const Options& options) {
   const auto daemon =
       TRY(Daemon::Start(options.sandlot, {"SANDLOT_RUNS_CONCURRENCY=16", "SANDLOT_RUNS_QUEUE=64"}));
   TRY(CreateFile(daemon->directory() + "/wrk.lua", kWrkScript, 0600));
-  Replies peak;
-  Replies flooded;
-  for (std::uint64_t turn = 0; turn < options.Scaled(10); ++turn) {
-    TRY(Offer(*daemon, 16, 0, peak));
-    TRY(Offer(*daemon, options.Scaled(450), 45, flooded));
+  for (const Workload& workload : kWorkloads) {
+    if (workload.name.contains(options.only)) TRY(Overload(options, *daemon, workload));
   }
-  fmt::print("\nOffered {:.1f}x its peak of trivial runs, it serves {:.2f}x\n",
-             (flooded.served + flooded.refused) / peak.served, flooded.served / peak.served);
   return {};
 }
 

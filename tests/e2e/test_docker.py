@@ -1,5 +1,6 @@
 """What is particular to Docker."""
 
+import contextlib
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import subprocess
 
 import pytest
 
+from daemon_parts import sockets_of
 from gate import Gate
 from harness import (PATIENCE, answer, assert_refused, benchmark, failure, outputs, sandlot,
                      wait_until)
@@ -49,6 +51,25 @@ def test_a_run_has_a_confined_container_that_goes_with_it(start):
     connection.close()
     wait_until(lambda: container not in containers(), "it has been removed")
     assert "0" not in daemon.process.status["Uid"]
+
+
+def test_only_the_launchers_talk_to_the_engine(start):
+    def talks(process):
+        with sockets_of(process) as ends:
+            for end in ends.values():
+                with contextlib.suppress(OSError):
+                    if end.getpeername() == path:
+                        return True
+
+    daemon, path = start(), os.environ["DOCKER_HOST"].removeprefix("unix://")
+    connection, _ = hold(daemon, 9009)
+    with contextlib.closing(connection), Workspace(daemon):
+        talking = [p for p in [daemon.process, *daemon.process.descendants()] if talks(p)]
+        assert [p.status["Name"] for p in talking] == [["sandlot-launch"]] * 2
+    user = daemon.process.status["Uid"][0]
+    ping = ["curl", "--silent", "--unix-socket", path, "http://docker/_ping"]
+    assert subprocess.check_output(ping) == b"OK"
+    assert subprocess.run(ping, user=int(user), group=int(user), extra_groups=[]).returncode == 7
 
 
 def test_code_cannot_touch_its_agent_or_meet_another_run(daemon):
