@@ -86,6 +86,6 @@ def test_the_benchmark_runs_and_checks_its_replies():
     contenders = "Sandlot|plain spawn|bubblewrap|runc|the floor"
     assert len(re.findall(rf"^\| [^|]* \| ({contenders}) \|", report, re.M)) == 15
     assert len(re.findall(r"^\| (FastGPT|Dify), ", report, re.M)) == 11
-    assert "History costs" in report and "its peak of trivial runs" in report
+    assert "History costs" in report and report.count("x its peak of ") == 3
     # At this size, a difference of two times can be less than nothing.
     assert len(re.findall(r"\| \S+x \|$", report, re.M)) == 23
