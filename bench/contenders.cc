@@ -64,15 +64,13 @@ Result<std::string> OutputOf(const std::vector<std::string>& command, const std:
   const std::vector<std::string> environment(kGuestEnvironment.begin(), kGuestEnvironment.end());
   const std::vector<char*> argv = ExecArray(command);
   const std::vector<char*> envp = ExecArray(environment);
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("make a pipe");
-  const UniqueFd output(ends[0]);
-  UniqueFd theirs(ends[1]);
+  Pipe output = TRY(MakePipe());
+  const int theirs = output.write.get();
   // posix_spawn cannot chroot, and fork would slow the baseline down.
   // NOLINTBEGIN(bugprone-unsafe-functions)
   const pid_t pid = ::vfork();
   if (pid == 0) {
-    ::dup2(ends[1], STDOUT_FILENO);
+    ::dup2(theirs, STDOUT_FILENO);
     if (root.empty() || (::chroot(root.c_str()) == 0 && ::chdir("/") == 0)) {
       ::execve(argv[0], argv.data(), envp.data());
     }
@@ -80,8 +78,8 @@ Result<std::string> OutputOf(const std::vector<std::string>& command, const std:
   }
   // NOLINTEND(bugprone-unsafe-functions)
   if (pid < 0) return SystemError("fork");
-  theirs = {};
-  Result<std::string> printed = ReadAll(output.get(), "the output");
+  output.write = {};
+  Result<std::string> printed = ReadAll(output.read.get(), "the output");
   int status = 0;
   ::waitpid(pid, &status, 0);
   return status == 0 ? printed : Fail(command.back() + " has failed");

@@ -50,8 +50,8 @@ BundleItem ItemOf(archive_entry* entry) {
 bool IsWanted(const BundleItem& item) {
   const std::string path = "/" + item.path + "/";
   const bool is_litter = path.contains("/__MACOSX/") || path.ends_with("/.DS_Store/");
-  return !is_litter && item.path != "." &&
-         (S_ISREG(item.mode) || S_ISDIR(item.mode) || S_ISLNK(item.mode));
+  const bool is_link = S_ISLNK(item.mode) && !item.link.empty();  // Linux has no empty one.
+  return !is_litter && item.path != "." && (S_ISREG(item.mode) || S_ISDIR(item.mode) || is_link);
 }
 
 // Also fills in holes.

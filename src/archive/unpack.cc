@@ -124,7 +124,7 @@ class Unpacker {
     } else if (S_ISDIR(attributes.mode)) {
       TRY(cursor_.Find(path + "/"));
       directories_[path == top_ ? "" : path] = attributes;
-    } else if (S_ISLNK(attributes.mode) && target != nullptr) {
+    } else if (S_ISLNK(attributes.mode) && target != nullptr && *target != '\0') {
       is_made = ::symlinkat(target, place.parent, place.name) == 0 && Apply(place, attributes);
     } else if (S_ISFIFO(attributes.mode)) {
       is_made = ::mkfifoat(place.parent, place.name, 0) == 0 && Apply(place, attributes);
