@@ -122,6 +122,11 @@ Result<> CgroupTree::LimitSlot(std::uint32_t number, MiB memory) const {
   return {};
 }
 
+Result<> CgroupTree::RemoveSlot(std::uint32_t number) const {
+  for (const Top& top : tops_) TRY(RemoveCgroups(fmt::format("{}/runs/{}", top.path, number), {}));
+  return {};
+}
+
 Result<std::vector<UniqueFd>> CgroupTree::MakeSlot(std::uint32_t number,
                                                    const SlotLimits& limits) const {
   std::vector<UniqueFd> directories;

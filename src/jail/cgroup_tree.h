@@ -40,6 +40,7 @@ class CgroupTree {
   // counters, but can neither change its limits nor climb out of the tree.
   Result<std::vector<UniqueFd>> MakeSlot(std::uint32_t number, const SlotLimits& limits) const;
   Result<> LimitSlot(std::uint32_t number, MiB memory) const;
+  Result<> RemoveSlot(std::uint32_t number) const;
 
  private:
   struct Top {

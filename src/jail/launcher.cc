@@ -8,7 +8,7 @@ namespace sandlot {
 namespace {
 
 struct LaunchRequest {
-  enum class Action : std::uint8_t { kStartServer, kMakeSlot, kLimitSlot };
+  enum class Action : std::uint8_t { kStartServer, kMakeSlot, kLimitSlot, kRemoveSlot };
 
   Action action = Action::kStartServer;
   std::uint32_t number = 0;
@@ -23,6 +23,10 @@ Result<Descriptors> Perform(const Jail& jail, LaunchRequest request) {
   }
   if (request.action == LaunchRequest::Action::kLimitSlot && is_slot) {
     TRY(jail.cgroups->LimitSlot(request.number, request.memory));
+    return Descriptors();
+  }
+  if (request.action == LaunchRequest::Action::kRemoveSlot && is_slot) {
+    TRY(jail.cgroups->RemoveSlot(request.number));
     return Descriptors();
   }
   if (request.action == LaunchRequest::Action::kStartServer &&
@@ -70,6 +74,11 @@ Result<JailedServer> Launcher::StartServer(std::uint32_t program) {
 Result<> Launcher::LimitSlot(std::uint32_t number, MiB memory) {
   TRY(Ask(process_->socket(),
           {.action = LaunchRequest::Action::kLimitSlot, .number = number, .memory = memory}));
+  return {};
+}
+
+Result<> Launcher::RemoveSlot(std::uint32_t number) {
+  TRY(Ask(process_->socket(), {.action = LaunchRequest::Action::kRemoveSlot, .number = number}));
   return {};
 }
 

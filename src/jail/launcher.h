@@ -24,6 +24,7 @@ class Launcher {
   Result<JailedServer> StartServer(std::uint32_t program);
   Result<Descriptors> MakeSlot(std::uint32_t number);
   Result<> LimitSlot(std::uint32_t number, MiB memory);
+  Result<> RemoveSlot(std::uint32_t number);  // It must be empty.
 
   const LauncherProcess& process() const { return *process_; }
   MiB slot_memory() const { return slot_memory_; }  // Of a new slot.

@@ -154,6 +154,29 @@ def test_nothing_grows_with_the_number_of_runs(start_daemon):
     assert footprint() < 2 * before + 50
 
 
+@pytest.mark.jail
+def test_the_slots_of_a_burst_are_given_up_and_made_again(start_daemon):
+    def burst():
+        """Gives the users of 24 runs that go on at once."""
+        code = "import os\ndef run():\n os.system('sleep 7014')\n return {'user': os.getuid()}"
+        held = [daemon.start("python", code, timeout_seconds=120) for _ in range(24)]
+        wait_until(lambda: len(daemon.find("sleep", "7014")) == 24, "they all sleep")
+        assert slots() >= 24
+        kill(daemon.find("sleep", "7014"))
+        return {outputs(answer(connection).json)["user"] for connection in held}
+
+    def slots():
+        return max(len(list(top.glob("runs/*/"))) for top in tops)
+
+    daemon = start_daemon(runs_idle_seconds=1, runs_spares=0, runs_concurrency=24,
+                          runs_warm="python", workspaces_enabled="false")
+    tops = cgroups_of(daemon)()
+    users = burst()
+    wait_until(lambda: slots() == 16, "only those that are kept are left")
+    assert len(users) == 24 and len(burst() - users) < 8, "their numbers are not used again"
+    wait_until(lambda: slots() == 16, "they have gone again")
+
+
 def test_shutdown_lets_running_work_finish(start_daemon):
     daemon = start_daemon()
     running, sleeper = daemon.hold(7013)

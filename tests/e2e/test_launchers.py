@@ -10,7 +10,7 @@ from daemon_parts import named, sockets_of
 from harness import PATIENCE, outputs, sandlot, skip_unless
 from workspaces import DISK
 
-START_SERVER, MAKE_SLOT, LIMIT_SLOT = range(3)
+START_SERVER, MAKE_SLOT, LIMIT_SLOT, REMOVE_SLOT = range(4)
 FIND_IMAGE, MAKE_DISK, BOOT, HALT, REMOVE_DISK = 0, 1, 2, 6, 7
 TEXT, U64 = ctypes.c_char, ctypes.c_uint64
 
@@ -64,8 +64,10 @@ def test_that_of_runs_takes_only_numbers_that_it_knows(daemon, launchers):
         launchers[0].send(RunRequest(action, number, 64))
         return text_in(launchers[0].recv(2048))
 
-    assert [ask(MAKE_SLOT, 99), ask(LIMIT_SLOT, 99), ask(START_SERVER, 0)] == [""] * 3
-    for action, number in (MAKE_SLOT, 65536), (LIMIT_SLOT, 2 ** 32 - 1), (START_SERVER, 99), (3, 0):
+    assert [ask(MAKE_SLOT, 99), ask(LIMIT_SLOT, 99), ask(REMOVE_SLOT, 99),
+            ask(START_SERVER, 0)] == [""] * 4
+    for action, number in [(MAKE_SLOT, 65536), (LIMIT_SLOT, 2 ** 32 - 1), (REMOVE_SLOT, 65536),
+                           (START_SERVER, 99), (4, 0)]:
         assert ask(action, number) == f"the launcher has no slot or program {number}"
     assert outputs(daemon.python("def run(): return {}")) == {}
 

@@ -58,10 +58,10 @@ void __sanitizer_on_print(const char* text) {
   Append(text);
 }
 
-// Here and not in variables, which do not reach every process.
+// Here and not in variables, which do not reach every process. The last is for libfaketime.
 const char* __asan_default_options() {
   return "detect_stack_use_after_return=1:check_initialization_order=1:strict_init_order=1:"
-         "handle_abort=1:handle_sigill=1";
+         "handle_abort=1:handle_sigill=1:verify_asan_link_order=0";
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() { return "handle_abort=1:atexit_sleep_ms=0"; }

@@ -118,7 +118,7 @@ NativeBackend::NativeBackend(EventLoop& loop, Launcher& launcher, const RunLimit
       launcher_(launcher),
       limits_(limits),
       options_(options),
-      slots_(loop, launcher),
+      slots_(loop, launcher, options_.idle_time),
       cpu_shares_(loop) {
   for (std::size_t i = 0; i < Runtimes().size(); ++i) {
     pools_.push_back(MakePool(i));

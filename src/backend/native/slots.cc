@@ -14,6 +14,9 @@ constexpr MiB kNegligibleCharge{4};
 constexpr Milliseconds kChargeLookInterval{10};
 constexpr int kMostChargeLooks = 500;
 constexpr std::size_t kMostResting = 128;  // Or runs could use up the slots that there may be.
+constexpr std::size_t kFreeSlotsKept = 16;
+constexpr Seconds kLongestIdleness{30};
+constexpr Milliseconds kRetiringInterval{10};  // Each holds up the loop for a moment.
 
 // What the kernel could not take back at once to make room for a run. Nothing, if that is little.
 std::uint64_t PinnedBytes(const Slot& slot) {
@@ -67,32 +70,36 @@ Result<> Slots::Lease::LimitMemory(MiB memory) {
   return {};
 }
 
+Slots::Slots(EventLoop& loop, Launcher& launcher, Seconds idle_time)
+    : loop_(loop),
+      launcher_(launcher),
+      idle_time_(std::min(idle_time, kLongestIdleness)),
+      retiring_(loop) {}
+
 Result<Slot> Slots::Make() {
-  Slot slot{.number = made_};
+  if (retired_numbers_.empty()) retired_numbers_.push_back(numbers_used_++);
+  Slot slot{.number = retired_numbers_.back()};
   if (launcher_.is_basic()) {
     slot.ledger = UniqueFd(::memfd_create("ledger", MFD_CLOEXEC));
     if (!slot.ledger) return SystemError("make a ledger");
   } else {
-    slot.cgroups = TRY(launcher_.MakeSlot(made_));
+    slot.cgroups = TRY(launcher_.MakeSlot(slot.number));
     slot.meter = TRY(CgroupMeter::Open(slot.cgroups));
     slot.memory = launcher_.slot_memory();
   }
-  ++made_;
+  retired_numbers_.pop_back();
   return slot;
 }
 
 Result<Slots::Lease> Slots::Acquire() {
-  if (free_.empty()) free_.push_back(std::make_unique<Slot>(TRY(Make())));
-  Lease lease(*this, std::move(free_.back()));
+  if (free_.empty()) free_.emplace_back(std::make_unique<Slot>(TRY(Make())));
+  Lease lease(*this, std::move(free_.back().slot));
   free_.pop_back();
   return lease;
 }
 
 void Slots::Release(std::unique_ptr<Slot> slot, UniqueFd init) {
-  if (!init) {
-    free_.push_back(std::move(slot));
-    return;
-  }
+  if (!init) return Free(std::move(slot));
   // A warden ends its sandbox when the result pipe is closed, and must live to clear up.
   if (!slot->ledger) Kill(init);
   // A PID 1 counts as ended only when every other process of its namespace has.
@@ -113,8 +120,26 @@ void Slots::FreeOnceUncharged(std::list<Emptying>::iterator entry, int looks_lef
   }
   // Such as the cache of names, which the counters do not tell apart.
   slot.lasting_bytes = looks_left == 0 ? pinned : std::min(slot.lasting_bytes, pinned);
-  free_.push_back(std::move(entry->slot));
+  Free(std::move(entry->slot));
   emptying_.erase(entry);
+}
+
+void Slots::Free(std::unique_ptr<Slot> slot) {
+  free_.emplace_back(std::move(slot));
+  if (free_.size() > kFreeSlotsKept && !retiring_.pending())
+    retiring_.Start(idle_time_, [this] { RetireIdle(); });
+}
+
+void Slots::RetireIdle() {
+  if (free_.size() <= kFreeSlotsKept) return;
+  const Seconds left = idle_time_ - (Clock::now() - free_.front().since);
+  if (left <= Seconds()) {
+    const std::uint32_t number = free_.front().slot->number;
+    free_.pop_front();
+    // Cgroups that stay have the state of their last run, so their number is not used again.
+    if (launcher_.is_basic() || launcher_.RemoveSlot(number)) retired_numbers_.push_back(number);
+  }
+  retiring_.Start(std::max<Seconds>(left, kRetiringInterval), [this] { RetireIdle(); });
 }
 
 }  // namespace sandlot

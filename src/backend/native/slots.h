@@ -1,7 +1,9 @@
 // A slot is the part of a sandbox that is too slow to make for every run: a uid, cgroups and a
 // network namespace. It serves one sandbox at a time, and the next only when that one is gone.
+// Those that a burst has called for are given up again once they are idle.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <memory>
 #include <vector>
@@ -54,7 +56,7 @@ class Slots {
     UniqueFd init_;
   };
 
-  Slots(EventLoop& loop, Launcher& launcher) : loop_(loop), launcher_(launcher) {}
+  Slots(EventLoop& loop, Launcher& launcher, Seconds idle_time);
 
   Result<Lease> Acquire();
 
@@ -68,15 +70,25 @@ class Slots {
     std::unique_ptr<Slot> slot;
   };
 
+  struct Idle {
+    std::unique_ptr<Slot> slot;
+    Clock::time_point since = Clock::now();
+  };
+
   Result<Slot> Make();
   void Release(std::unique_ptr<Slot> slot, UniqueFd init);
   void FreeOnceUncharged(std::list<Emptying>::iterator entry, int looks_left);
+  void Free(std::unique_ptr<Slot> slot);
+  void RetireIdle();
 
   EventLoop& loop_;
   Launcher& launcher_;
-  std::uint32_t made_ = 0;
-  std::vector<std::unique_ptr<Slot>> free_;
+  Seconds idle_time_;
+  std::uint32_t numbers_used_ = 0;
+  std::vector<std::uint32_t> retired_numbers_;
+  std::deque<Idle> free_;  // The newest is last, and is taken first.
   std::list<Emptying> emptying_;
+  Timer retiring_;
 };
 
 void Kill(const UniqueFd& pidfd);
