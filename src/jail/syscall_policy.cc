@@ -246,8 +246,8 @@ Result<SyscallFilter> CompileWalkerFilter() {
            "madvise mkdirat mknodat mmap mprotect mremap munmap newfstatat openat pread64 pwrite64 "
            "read readlinkat restart_syscall rt_sigprocmask statx symlinkat sync_file_range umask "
            "utimensat write")
-#ifdef __SANITIZE_ADDRESS__  // It asks for this before each call that does not return.
-      .Add(SCMP_ACT_ALLOW, "sigaltstack")
+#ifdef __SANITIZE_ADDRESS__  // The sanitizers look for their stack, and probe memory with a pipe.
+      .Add(SCMP_ACT_ALLOW, "sigaltstack pipe pipe2")
 #endif
       .Add(SCMP_ACT_ALLOW, "fcntl", {ArgumentIs(1, F_GETFL)})
       .Add(SCMP_ACT_ALLOW, "fcntl", {ArgumentIs(1, F_SETFD)})
