@@ -46,7 +46,7 @@ def daemon(start_daemon, tmp_path):
 
 @pytest.fixture
 def launchers(daemon):
-    """The daemon's sockets to that of runs and that of workspaces, which it starts in that order."""
+    """The daemon's sockets to that of runs and that of workspaces, in that order."""
     skip_unless(daemon.process.status["Uid"] != named(daemon, "sandlot-launch")[0].status["Uid"],
                 "only root's launchers have more privilege than the daemon")
     rows = subprocess.check_output(["ss", "-xH"], text=True).splitlines()

@@ -112,7 +112,8 @@ bool CheckRequestTarget(std::string_view input) {
     return std::string(std::unique_ptr<char, void (*)(void*)>(text, curl_free).get());
   };
   const std::string found = part(CURLUPART_HOST) + ":" + part(CURLUPART_PORT);
-  Require(AsLookedUp(Endpoint::Parse(found, 1).value()) == AsLookedUp(target->endpoint));
+  Require(AsLookedUp(Endpoint::Parse(found, 1).value_or(Endpoint())) ==
+          AsLookedUp(target->endpoint));
   return true;
 }
 
