@@ -211,6 +211,15 @@ def test_sandboxes_and_cgroups_go_when_the_daemon_is_killed(start_daemon):
     wait_until(lambda: not any(p.alive for p in processes) and not cgroups(), "all is gone")
 
 
+def test_a_run_that_dies_with_the_launcher_is_not_blamed_for_it(start_daemon):
+    daemon = start_daemon(runs_warm="python", workspaces_enabled="false")
+    url = daemon.submit("import os\nos.system('sleep 7015')")
+    wait_until(lambda: daemon.find("sleep", "7015"), "it sleeps")
+    kill(named(daemon, "sandlot-launch")[1:2])  # The one that serves.
+    assert daemon.popen.wait(PATIENCE) != 0
+    assert start_daemon().result(url)["error_kind"] in ("unavailable", "interrupted")
+
+
 def test_the_next_start_clears_what_a_killed_launcher_left(start_daemon):
     daemon = start_daemon()
     processes, cgroups = daemon.process.descendants(), cgroups_of(daemon)

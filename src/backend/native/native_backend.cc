@@ -5,6 +5,7 @@
 #include "backend/guest_files.h"
 #include "backend/native/sandbox_run.h"
 #include "backend/native/socket_broker.h"
+#include "base/process.h"
 #include "channel/spawn.h"
 
 namespace sandlot {
@@ -77,10 +78,12 @@ class NativeBackend::Run final : public RunningJob {
       return;
     }
     const auto on_end = [this](std::optional<Result<Execution>> execution) {
-      // Every spare may have died together with its jail.
-      if (execution) {
+      if (execution && WasKilledWithLauncher(*execution)) {
+        Finish(Unavailable("the run was cut off, since the launcher has died"));
+      } else if (execution) {
         Finish(*std::move(execution));
       } else if (++dead_sandboxes_ <= backend_.options_.spares + 2) {
+        // Every spare may have died together with its jail.
         share_.reset();
         running_.reset();
         Attempt();
@@ -91,6 +94,12 @@ class NativeBackend::Run final : public RunningJob {
     running_ =
         std::make_unique<SandboxRun>(backend_.loop_, std::move(sandbox), job_, limits(), on_end);
     if (!job_.project.empty()) share_ = backend_.cpu_shares_.Enter(job_.project, running_->slot());
+  }
+
+  // Its socket closes before its jails die.
+  bool WasKilledWithLauncher(const Result<Execution>& execution) const {
+    return execution && std::holds_alternative<Signaled>(execution->ending) &&
+           IsHungUp(backend_.launcher_.process().socket());
   }
 
   // The sandbox is torn down after the answer has been given.
