@@ -42,7 +42,8 @@ class Load:
             is_healing = work in self.healing and self.last_success[work] != era
             if self.had_room_since(era) and not is_healing:
                 raise
-            self.refusals[re.sub(r"/[\w/.-]+|[0-9a-f]{6,}", "", str(refusal).split("\n")[0])[:200]] += 1
+            without_names = re.sub(r"/[\w/.-]+|[0-9a-f]{6,}", "", str(refusal).split("\n")[0])
+            self.refusals[without_names[:200]] += 1
         time.sleep(0.02)
 
     def had_room_since(self, era):
