@@ -19,7 +19,7 @@ Result<bool> ParseAction(const Json& action, std::string_view name) {
 
 std::string PlainTarget(std::string_view target) {
   target = Trim(target);
-  if (target.ends_with('.')) target.remove_suffix(1);
+  while (target.ends_with('.')) target.remove_suffix(1);
   return AsciiLower(target);
 }
 

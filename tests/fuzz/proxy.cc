@@ -175,7 +175,9 @@ Target ProxyTarget() {
        CheckRules,
        {"b.a.test\n"
         R"({"defaultAction":"Allow","egress":[{"action":"deny","target":" *.A.test."},)"
-        R"({"action":"allow","target":"192.0.2.0/24"}]})"}},
+        R"({"action":"allow","target":"192.0.2.0/24"}]})",
+        "a.test\n"
+        R"({"defaultAction":"allow","egress":[{"action":"deny","target":"a.test.."}]})"}},
       {"Socks",
        [](std::string_view input) { return !HoweverCut(input, Negotiated).empty(); },
        {"\5\2\1\0\5\0\0\3\2xyppREST"s, "\5\0\5\0\0\1wxyzpp"s}},
