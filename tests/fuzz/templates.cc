@@ -123,7 +123,8 @@ Target TemplatesTarget() {
       {"WidePath", CheckWidePath, {"~/$UP/${AGAIN}x/./$NO/${UP/$"}},
       {"Masking",
        CheckMasking,
-       {"k3y\n" + secret + "\n[\"" + secret + "\", \"k3y\", \"" + secret.substr(0, 33) + "\", 3]"}},
+       {"k3y\n" + secret + "\n[\"" + secret + "\", \"k3y\", \"" + secret.substr(0, 33) + "\", 3]",
+        "k3y\n" + secret + "\n\"" + ReplaceAll(secret, "é", "í") + "\""}},
   };
 }
 
