@@ -93,11 +93,10 @@ void Masker::FindLong(std::string_view text, std::vector<Span>& found) const {
     for (auto [entry, end] = by_start_.equal_range(start); entry != end; ++entry) {
       if (at < next_start[entry->second]) continue;
       const std::string& secret = spellings_[entry->second];
-      std::size_t same = std::ranges::mismatch(secret, text.substr(at)).in1 - secret.begin();
+      const std::size_t same = std::ranges::mismatch(secret, text.substr(at)).in1 - secret.begin();
       if (same < std::min(secret.size(), kTelltaleStart)) continue;
       // Two characters may start with the same bytes, and half of one would be no text.
-      while (same > 0 && (static_cast<unsigned char>(secret[same]) & 0xC0U) == 0x80) --same;
-      found.push_back({at, at + same});
+      found.push_back({at, at + SizeOfWholeCharacters(text.substr(at, same))});
       next_start[entry->second] = at + (same / 2);
     }
   }
