@@ -7,7 +7,7 @@
 
 #include "backup/backup.h"
 #include "base/files.h"
-#include "cli/daemon_client.h"
+#include "cli/commands.h"
 #include "cli/save_whole.h"
 
 namespace sandlot {

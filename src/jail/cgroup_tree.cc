@@ -19,6 +19,10 @@ constexpr std::string_view kTopPrefix = "sandlot-";
 constexpr std::size_t kRandomBytes = 6;
 constexpr std::string_view kLeaf = "/sandlot.host";
 
+std::string SlotPath(const std::string& top, std::uint32_t number) {
+  return fmt::format("{}/runs/{}", top, number);
+}
+
 void RemoveAbandonedTrees(const std::string& parent) {
   for (const std::string& child : ChildCgroups(parent)) {
     const std::string name = std::filesystem::path(child).filename();
@@ -117,13 +121,13 @@ Result<> CgroupTree::JoinServers() const {
 Result<> CgroupTree::LimitSlot(std::uint32_t number, MiB memory) const {
   for (const Top& top : tops_) {
     if (top.hierarchy.Has("memory"))
-      TRY(LimitMemory(top.hierarchy, fmt::format("{}/runs/{}", top.path, number), memory));
+      TRY(LimitMemory(top.hierarchy, SlotPath(top.path, number), memory));
   }
   return {};
 }
 
 Result<> CgroupTree::RemoveSlot(std::uint32_t number) const {
-  for (const Top& top : tops_) TRY(RemoveCgroups(fmt::format("{}/runs/{}", top.path, number), {}));
+  for (const Top& top : tops_) TRY(RemoveCgroups(SlotPath(top.path, number), {}));
   return {};
 }
 
@@ -132,7 +136,7 @@ Result<std::vector<UniqueFd>> CgroupTree::MakeSlot(std::uint32_t number,
   std::vector<UniqueFd> directories;
   for (const Top& top : tops_) {
     const Hierarchy& hierarchy = top.hierarchy;
-    const std::string path = fmt::format("{}/runs/{}", top.path, number);
+    const std::string path = SlotPath(top.path, number);
     SlotLimits with_reaper = limits;
     ++with_reaper.processes;
     TRY(MakeLimitedCgroup(hierarchy, path, with_reaper));
